@@ -1,0 +1,26 @@
+"""The two ways a call can fail, split by whose fault it is."""
+
+
+class ShakeError(Exception):
+    """Base of every expected failure. The message is fit to show to a user as it is."""
+
+
+class LogError(ShakeError):
+    """The log is damaged, unknown or too new."""
+
+
+class Refused(ShakeError):
+    """The call cannot be carried out as asked, or not now."""
+
+
+class Held(Refused):
+    """The log cannot be written for now: the host has the session, or has unfinished business in it."""
+
+
+def explain(error: BaseException) -> str:
+    """Any failure as a sentence for a user."""
+    if isinstance(error, ShakeError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. This is a bug in shake; please report it."

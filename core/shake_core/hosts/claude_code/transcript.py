@@ -1,0 +1,266 @@
+"""Reading a Claude Code log: a tree of rows, in which the last version of a repeated uuid wins."""
+
+import re
+from collections.abc import Iterator
+from sys import intern
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shake_core.change import Change
+from shake_core.context import Context, Mark, Message, PartKind, Role, Thinking, Traits
+from shake_core.fragments import STAMP_KEY, Stamp
+from shake_core.hosts.claude_code.rows import messages_of
+from shake_core.hosts.models import binds_thinking
+from shake_core.hosts.transcript import Transcript, broken_chain, joined, stamped
+from shake_core.logfile import LogFile, Place
+from shake_core.records import Record, string
+
+THINKING_STRIPPED = "thinking_stripped"
+INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
+
+
+class Row(Struct, gc=False):
+    uuid: str
+    parent: str | None
+    kind: str
+    """The row's type, or `result` for a user row with tool results, or `THINKING_STRIPPED`."""
+    reply: str
+    """The id that the rows of one reply share."""
+    place: Place
+    earlier: "Row | None"
+
+
+class ClaudeTranscript(Transcript):
+    def __init__(self, log: LogFile) -> None:
+        super().__init__(log)
+        self.rows: dict[str, Row] = {}
+        self.leaf: str | None = None
+        self.last_prompt: Record = {}
+        self.chain: list[Row] = []
+        """From the root to the leaf, as of the last `context()`."""
+        self._replies: dict[str, list[str]] = {}
+        self._results: dict[str | None, list[str]] = {}
+        self._progress: dict[str, str | None] = {}
+        self._preserved: dict[str, tuple[str, list[str]]] = {}
+        self._messages: dict[str, tuple[Message, ...]] = {}
+        self._sidechain: bool | None = None
+        self._named_by_user = False
+        # Claude Code resumes by file name, and a resumed log may start with rows of another id.
+        self._id_is_known = bool(_UUID.fullmatch(log.path.stem))
+        self.session_id = log.path.stem
+
+    def versions(self, key: str) -> Iterator[Record]:
+        row = self.rows.get(key)
+        while row:
+            yield row.place.fetch()
+            row = row.earlier
+
+    def records_for(self, change: Change) -> list[Record]:
+        from shake_core.hosts.claude_code.writer import write
+
+        return write(self, change)
+
+    def _feed(self, record: Record, place: Place) -> None:
+        stamp = self._stamp(record) if STAMP_KEY in record else None
+        kind = record["type"]
+        if "parentUuid" not in record or "uuid" not in record:
+            self._note(record, kind)
+            return
+        uuid, parent = string(record["uuid"]), record["parentUuid"]
+        parent = self._progress.get(parent, parent)
+        if kind == "progress":  # Old versions chained these in; Claude Code links across them.
+            self._progress[uuid] = parent
+            return
+        if self._sidechain is None:
+            self._begin(record)
+        if bool(record.get("isSidechain")) != self._sidechain:
+            return
+        messages = messages_of(record)
+        if stamp:
+            messages = _stamped(messages, stamp)
+        reply = ""
+        if kind == "assistant":
+            reply = string(record["message"].get("id") or uuid)
+            _enlist(self._replies.setdefault(reply, []), uuid)
+            if (model := string(record["message"].get("model", ""))) != "<synthetic>":
+                self.model = model
+        elif messages and messages[0].role is Role.TOOL:
+            kind = "result"
+            _enlist(self._results.setdefault(parent, []), uuid)
+        elif kind == "attachment" and record["attachment"]["type"] == THINKING_STRIPPED:
+            kind = THINKING_STRIPPED
+        elif record.get("subtype") == "compact_boundary":
+            self._compact(uuid, record.get("compactMetadata") or {})
+        elif messages:
+            self._name_after(messages[0])
+        earlier = self.rows.get(uuid)
+        self.rows[uuid] = Row(uuid, parent, intern(kind), reply, place, earlier)
+        self._messages[uuid] = messages
+        if earlier is None:
+            self.leaf = uuid
+            if not self._id_is_known:
+                self.session_id = string(record.get("sessionId", self.session_id))
+
+    def _begin(self, record: Record) -> None:
+        self.cwd, self._sidechain = string(record.get("cwd", "")), bool(record.get("isSidechain"))
+        if self._sidechain:
+            self.read_only = "This is a subagent's log, which shake only inspects; nothing changed."
+
+    def _note(self, record: Record, kind: str) -> None:
+        if kind == "last-prompt" and (leaf := record.get("leafUuid")):
+            self.last_prompt = record
+            if (known := self._progress.get(leaf, leaf) or "") in self.rows:
+                self.leaf = known
+        elif kind in _TITLES and (kind == "custom-title" or not self._named_by_user):
+            self.title = string(record.get(_TITLES[kind]) or self.title)
+            self._named_by_user = kind == "custom-title"
+
+    def _compact(self, boundary: str, metadata: Record) -> None:
+        self._messages.clear()  # What comes back into the context is read again from its place.
+        if kept := metadata.get("preservedMessages"):
+            self._preserved[boundary] = (string(kept["anchorUuid"]), list(map(string, kept["uuids"])))
+        elif segment := metadata.get("preservedSegment"):
+            uuids = [row.uuid for row in self._walk(segment["tailUuid"])]
+            if segment["headUuid"] in uuids:
+                self._preserved[boundary] = (
+                    string(segment["anchorUuid"]),
+                    uuids[uuids.index(segment["headUuid"]) :],
+                )
+
+    def _walk(self, leaf: str | None) -> list[Row]:
+        chain: list[Row] = []
+        row = self.rows.get(leaf) if leaf else None
+        while row:
+            chain.append(row)
+            if len(chain) > len(self.rows):
+                raise self.log.error(row.place.line, "is its own ancestor")
+            row = self.rows.get(row.parent) if row.parent else None
+        return chain[::-1]
+
+    def context(self) -> Context:
+        chain = self._walk(self.leaf)
+        self.notice = ""
+        if chain and chain[0].parent:
+            self.notice = broken_chain(chain[0].place)
+        anchor, preserved = self._preserved.get(chain[0].uuid, ("", [])) if chain else ("", [])
+        if preserved:
+            chain = [row for row in chain if row.uuid not in preserved]
+            after = next((index for index, row in enumerate(chain, 1) if row.uuid == anchor), len(chain))
+            chain[after:after] = [self.rows[uuid] for uuid in preserved if uuid in self.rows]
+        self.chain = chain
+        messages = self._assemble(chain, set(preserved))
+        bound = binds_thinking(self.model, anthropic_api=True)
+        return Context.of(messages, Traits(Thinking.DROP_ALL if bound else Thinking.KEEP), self._usage(chain))
+
+    def _assemble(self, chain: list[Row], pinned: set[str]) -> list[Message]:
+        """`pinned` rows cannot be folded, because Claude Code would bring them back from its list."""
+        messages: list[Message] = []
+        replies: dict[str, str] = {}  # Of each row that was sent with a reply, that reply's key.
+        unbroken = ""  # The reply whose rows the chain is in, with nothing else since it began.
+        barrier = False
+        stripped = 0
+        for row in chain:
+            if row.uuid in replies:
+                if replies[row.uuid] != unbroken:
+                    pinned.add(replies[row.uuid])
+                continue
+            if row.kind == "assistant":
+                added = self._step(row, replies)
+                unbroken = added[0].key if added else ""
+            else:
+                added = list(self._messages_of(row))
+                if added or row.kind != "system":
+                    unbroken, barrier = "", not added
+                if row.kind == THINKING_STRIPPED:
+                    stripped = len(messages)
+            if barrier and added:
+                added[0], barrier = replace(added[0], barrier=True), False
+            messages += added
+        messages[:stripped] = map(_without_thinking, messages[:stripped])
+        if pinned:
+            messages = [
+                replace(each, foldable=False) if pinned.intersection(each.records) else each
+                for each in messages
+            ]
+        return messages
+
+    def _step(self, reached: Row, replies: dict[str, str]) -> list[Message]:
+        """A whole reply and its results. Parallel results hang off their own calls, away from the chain."""
+        rows = self.rows
+        members = [rows[uuid] for uuid in self._replies[reached.reply] if rows[uuid].reply == reached.reply]
+        results = [
+            rows[uuid]
+            for member in members
+            for uuid in self._results.get(member.uuid, ())
+            if rows[uuid].kind == "result" and rows[uuid].parent == member.uuid and uuid not in replies
+        ]
+        if len(results) > 1:
+            results.sort(key=_first_line)
+        blocks = [message for member in members for message in self._messages_of(member)]
+        for row in (*members, *results):
+            replies[row.uuid] = blocks[0].key if blocks else ""
+        return ([joined(blocks)] if blocks else []) + [
+            each for row in results for each in self._messages_of(row)
+        ]
+
+    def _messages_of(self, row: Row) -> tuple[Message, ...]:
+        if (messages := self._messages.get(row.uuid)) is None:
+            record = row.place.fetch()
+            messages = self._messages[row.uuid] = _stamped(messages_of(record), Stamp.on(record))
+        return messages
+
+    def newest_reply(self, chain: list[Row]) -> Iterator[Record]:
+        """The rows of the last reply on this chain that has a usage figure."""
+        for row in reversed(chain):
+            if row.kind == "assistant" and input_tokens(row.place.fetch()):
+                rows = (self.rows[uuid] for uuid in self._replies[row.reply])
+                yield from (each.place.fetch() for each in rows if each.reply == row.reply)
+                return
+
+    def _usage(self, chain: list[Row]) -> int | None:
+        return max(map(input_tokens, self.newest_reply(chain)), default=None)
+
+
+def input_tokens(row: Record) -> int:
+    usage = row["message"].get("usage")
+    counts = [usage.get(name) for name in INPUT_COUNTS] if isinstance(usage, dict) else []
+    return sum(count for count in counts if type(count) is int)
+
+
+def _enlist(uuids: list[str], uuid: str) -> None:
+    if uuid not in uuids:
+        uuids.append(uuid)
+
+
+def _first_line(row: Row) -> int:
+    while row.earlier:
+        row = row.earlier
+    return row.place.line
+
+
+def _stamped(messages: tuple[Message, ...], stamp: Stamp | None) -> tuple[Message, ...]:
+    """A row may hold several results; the stamp concerns those that its fragments came from."""
+    if stamp is None or len(messages) == 1:
+        return tuple(stamped(message, stamp) for message in messages)
+    owned = []
+    for message in messages:
+        paths = {part.path for part in message.parts}
+        fragments = tuple(fragment for fragment in stamp.fragments if fragment.pieces[0].path in paths)
+        own = replace(stamp, fragments=fragments)
+        mark = Mark.SHAKEN if own.refs and fragments[-1].ref in own.refs else Mark.RESTORED
+        owned.append(stamped(message, replace(own, mark=mark) if fragments else None))
+    return tuple(owned)
+
+
+def _without_thinking(message: Message) -> Message:
+    if message.role is not Role.ASSISTANT:
+        return message
+    parts = (
+        replace(part, kind=PartKind.WITHHELD, text="") if part.kind is PartKind.THINKING else part
+        for part in message.parts
+    )
+    return replace(message, parts=tuple(parts))

@@ -1,0 +1,87 @@
+"""A change as Claude Code rows. A row is changed by appending it again under the same uuid."""
+
+from collections.abc import Iterator
+from uuid import uuid4
+
+from shake_core.change import Change, Fold, Unfold
+from shake_core.context import Thinking
+from shake_core.fragments import STAMP_KEY
+from shake_core.hosts.claude_code.transcript import INPUT_COUNTS, THINKING_STRIPPED, ClaudeTranscript
+from shake_core.hosts.transcript import timestamp
+from shake_core.records import Record
+
+_ENVELOPE = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch")
+
+
+def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
+    """The batch is valid if cut off after any row, so thinking leaves before any text changes."""
+    if not change:
+        return []
+    leaf = transcript.leaf or ""
+    opening: list[Record] = []
+    if transcript.context().traits.thinking is Thinking.DROP_ALL:
+        marker = _row(transcript.current(leaf), leaf, str(uuid4()), "attachment", timestamp())
+        marker |= {
+            "attachment": {"type": THINKING_STRIPPED, "scope": "all"},
+            STAMP_KEY: change.closing_stamp(),
+        }
+        opening, leaf = [marker], marker["uuid"]
+    # Without this, a session that was killed in mid-turn resumes from an older leaf and loses that turn.
+    pointer = {
+        **transcript.last_prompt,
+        "type": "last-prompt",
+        "leafUuid": leaf,
+        "sessionId": transcript.session_id,
+    }
+    pointer.pop(STAMP_KEY, None)
+
+    rows = change.revised(transcript.current)
+    positions = {row.uuid: index for index, row in enumerate(transcript.chain)}
+    for fold in change.folds:
+        digest = _digest(transcript, fold, positions)
+        rows[digest["uuid"]] = digest
+    for unfold in change.unfolds:
+        rows |= {row["uuid"]: row for row in _unfolded(transcript, unfold)}
+    folded = {key for fold in change.folds for key in fold.records}
+    for row in transcript.newest_reply([row for row in transcript.chain if row.uuid not in folded]):
+        _set_usage(rows.setdefault(row["uuid"], row), change.usage)
+    closing = pointer if opening else {**pointer, STAMP_KEY: change.closing_stamp()}
+    return [*opening, pointer, *rows.values(), closing]
+
+
+def _digest(transcript: ClaudeTranscript, fold: Fold, positions: dict[str, int]) -> Record:
+    """It takes the uuid of the run's last row and the parent of its first, so one row folds the run."""
+    chained = sorted((key for key in fold.records if key in positions), key=positions.__getitem__)
+    last = transcript.current(chained[-1])
+    digest = _row(
+        last, transcript.rows[chained[0]].parent, last["uuid"], "user", last.get("timestamp", timestamp())
+    )
+    message = {"role": "user", "content": [{"type": "text", "text": fold.text}]}
+    return digest | {"message": message, "isMeta": True, STAMP_KEY: fold.stamp()}
+
+
+def _unfolded(transcript: ClaudeTranscript, unfold: Unfold) -> Iterator[Record]:
+    """The row that the digest displaced, after any that a fork has left out."""
+    carrier = unfold.digest.key
+    previous = transcript.rows[carrier].parent
+    rows = []
+    for position, (key, row) in enumerate(unfold.records.items()):
+        if key == carrier or key not in transcript.rows:
+            parent = row["parentUuid"]
+            if not position or (parent not in unfold.records and parent not in transcript.rows):
+                parent = previous
+            rows.append(row | {"parentUuid": parent, "sessionId": transcript.session_id})
+        previous = key
+    yield from sorted(rows, key=lambda row: row["uuid"] == carrier)
+
+
+def _row(like: Record, parent: str | None, uuid: str, kind: str, time: str) -> Record:
+    envelope = {key: like[key] for key in _ENVELOPE if key in like}
+    return {"parentUuid": parent, **envelope, "type": kind, "uuid": uuid, "timestamp": time}
+
+
+def _set_usage(row: Record, tokens: int) -> None:
+    """`/context` and auto-compaction go by the newest recorded usage."""
+    if usage := row["message"].get("usage"):
+        for counts in (usage, *(usage.get("iterations") or ())):
+            counts |= dict.fromkeys(INPUT_COUNTS, 0) | {"cache_read_input_tokens": tokens}

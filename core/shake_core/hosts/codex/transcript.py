@@ -1,0 +1,213 @@
+"""Reading a Codex rollout: items append to the history, and a `compacted` record replaces it."""
+
+import re
+from collections.abc import Iterator
+from glob import escape
+from itertools import groupby, takewhile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shake_core.change import Change
+from shake_core.context import Context, Message, Part, PartKind, Role, Traits
+from shake_core.errors import LogError
+from shake_core.fragments import STAMP_KEY
+from shake_core.hosts.codex.items import message_of
+from shake_core.hosts.transcript import Transcript, joined, stamped
+from shake_core.logfile import LogFile, Place, Progress
+from shake_core.records import Record, compact, parse_exactly, string
+from shake_core.rules.tools import READ_TOOL
+
+ROLLOUT_NAME = re.compile(
+    r"rollout-.*?-(?P<thread>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_.*)?\.jsonl"
+)
+ITEM_STAMPS = "shakeItems"
+"""Codex drops unknown keys from items, so their stamps ride in a list beside the replacement history."""
+
+_MAX_FORK_DEPTH = 200
+_OLD_RECORD = (
+    "This thread has a compaction or rollback from an old Codex, which shake can only approximate; "
+    "nothing changed, so run /compact on it in a current Codex first."
+)
+
+
+class _Version(Struct, gc=False):
+    place: Place
+    index: int | None
+    """Its position in a replacement history."""
+    earlier: "_Version | None"
+
+
+class CodexTranscript(Transcript):
+    def __init__(self, log: LogFile, folder: Path) -> None:
+        super().__init__(log)
+        self.history: dict[str, Message | None] = {}
+        """Every item by key, with its message unless it is never sent."""
+        self.next_ordinal: int | None = None
+        self.world_states: list[Place] = []
+        self.newest: dict[str, Place] = {}
+        """The latest record of each kind that a shake has to repeat."""
+        self._folder = folder
+        self._versions: dict[str, _Version] = {}
+        self._fetched: tuple[Place, Record] | None = None
+        self._failed: set[str] = set()
+        self._reading_back: set[str] = set()
+        self._open_script = ""
+        self._usage: int | None = None
+        self._approximate = False
+
+    def read(self, progress: Progress | None = None) -> None:
+        if not self.records:
+            self._inherit(self.log.path, 0)
+        super().read(progress)
+        if self._approximate:
+            self.read_only = self.notice = _OLD_RECORD
+
+    def versions(self, key: str) -> Iterator[Record]:
+        """Each as `{payload, metadata}` with its stamp. Items of one replacement history share one parse."""
+        version = self._versions.get(key)
+        while version:
+            if version.index is None:
+                yield version.place.fetch()
+            else:
+                if not self._fetched or self._fetched[0] is not version.place:
+                    self._fetched = version.place, version.place.fetch()["payload"]
+                yield parse_exactly(compact(_item_at(self._fetched[1], version.index)))
+            version = version.earlier
+
+    def records_for(self, change: Change) -> list[Record]:
+        from shake_core.hosts.codex.writer import write
+
+        return write(self, change)
+
+    def context(self) -> Context:
+        messages: list[Message] = []
+        sent = filter(None, self.history.values())
+        for is_reply, group in groupby(sent, lambda message: message.role is Role.ASSISTANT):
+            if is_reply:
+                messages.append(joined([self._named(message) for message in group]))
+            else:
+                messages += (
+                    replace(each, error=True) if each.call_id in self._failed else each for each in group
+                )
+        return Context.of(messages, Traits(), self._usage)
+
+    def _named(self, item: Message) -> Message:
+        """In code mode every call is a script named `exec`; one that read back counts as `shake_read`."""
+        if item.parts and item.parts[0].call_id in self._reading_back:
+            return replace(item, parts=(replace(item.parts[0], name=READ_TOOL),))
+        return item
+
+    def _inherit(self, path: Path, depth: int) -> None:
+        """Forks and reverts copy nothing: their header names a prefix of another file."""
+        header, _ = next(LogFile(path).read(), ({}, None))
+        payload = header.get("payload")
+        if not isinstance(payload, dict) or not isinstance(base := payload.get("history_base"), dict):
+            return
+        thread, end = str(base.get("thread_id")), base.get("end_ordinal_exclusive")
+        pattern = f"rollout-*{escape(Path(thread).name)}.jsonl"
+        places = (self._folder / "sessions", self._folder / "archived_sessions")
+        found = (
+            log
+            for logs in (path.parent.glob(pattern), *(place.rglob(pattern) for place in places))
+            for log in logs
+        )
+        if depth > _MAX_FORK_DEPTH or type(end) is not int or not (parent := next(found, None)):
+            raise LogError(
+                f"{path} continues thread {thread}, whose log was not found; put it in the same folder."
+            )
+        self._inherit(parent, depth + 1)
+        self.take(takewhile(lambda entry: entry[0].get("ordinal", 0) < end, LogFile(parent).read()))
+        if (self.next_ordinal or 0) < end:
+            raise LogError(f"{path} continues {parent}, which is shorter than it should be.")
+
+    def _feed(self, record: Record, place: Place) -> None:
+        kind, payload = record["type"], record.get("payload", {})
+        self.next_ordinal = record["ordinal"] + 1 if "ordinal" in record else None
+        match kind:
+            case "response_item":
+                self._add(str(self.records), record, place, None)
+                if payload["type"] == "custom_tool_call":
+                    self._open_script = payload["call_id"]
+                elif payload["type"] == "custom_tool_call_output":
+                    self._open_script = ""
+            case "event_msg":
+                self._note(payload, place)
+            case "compacted":
+                self._replace_history(record, place)
+            case "world_state":
+                self.world_states = [place] if payload.get("full") else [*self.world_states, place]
+            case "turn_context" | "token_usage_record":
+                self.newest[kind] = place
+                self.model = string(payload.get("model", self.model))
+            case "session_meta" if place.log is self.log and not self.session_id:
+                self.session_id, self.cwd = string(payload["id"]), string(payload.get("cwd", ""))
+                self.in_turn = False
+
+    def _add(self, key: str, entry: Record, place: Place, index: int | None) -> None:
+        stamp = self._stamp(entry)
+        key = stamp.key if stamp and stamp.key else key
+        if message := message_of(entry["payload"], key):
+            message = stamped(message, stamp)
+            self._name_after(message)
+        self.history[key] = message
+        self._versions[key] = _Version(place, index, self._versions.get(key))
+
+    def _replace_history(self, record: Record, place: Place) -> None:
+        payload = record["payload"]
+        self.newest["compacted"] = place
+        self._stamp(payload)
+        self._approximate = payload.get("replacement_history") is None
+        if self._approximate:
+            key = str(self.records)
+            summary = Part(PartKind.TEXT, string(payload["message"]), key, ("payload", "message"))
+            self.history = {
+                name: item for name, item in self.history.items() if item and item.role is Role.USER
+            }
+            self.history[key] = Message(key, Role.SYSTEM, (summary,))
+            return
+        self.history = {}
+        for index in range(len(payload["replacement_history"])):
+            self._add(f"{self.records}.{index}", _item_at(payload, index), place, index)
+
+    def _note(self, event: Record, place: Place) -> None:
+        match event["type"]:
+            case "task_started":
+                self.in_turn = True
+            case "task_complete" | "turn_aborted":
+                self.in_turn = False
+            case "token_count" if event.get("info"):
+                self.newest["token_count"] = place
+                self._usage = int(event["info"]["last_token_usage"]["total_tokens"])
+            case "item_completed":
+                self._note_outcome(event["item"], event["item"].get("id", ""))
+            case "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end":
+                self._note_outcome({**event.get("invocation", {}), **event}, event["call_id"])
+            case "thread_rolled_back":
+                self._approximate = True
+                prompts = [key for key, item in self.history.items() if item and item.role is Role.USER]
+                for prompt in prompts[::-1][: event["num_turns"]]:
+                    while self.history.popitem()[0] != prompt:
+                        pass
+
+    def _note_outcome(self, item: Record, call_id: str) -> None:
+        """A script's inner calls have ids of their own, and are reported between it and its output."""
+        calls = {call_id, self._open_script} - {""}
+        if (
+            item.get("status") in ("failed", "declined")
+            or item.get("exit_code")
+            or item.get("success") is False
+        ):
+            self._failed |= calls
+        if item.get("tool") == READ_TOOL and self._open_script:
+            self._reading_back.add(self._open_script)
+
+
+def _item_at(compacted: Record, index: int) -> Record:
+    entry = {"payload": compacted["replacement_history"][index]}
+    if metadata := compacted.get("replacement_history_metadata"):
+        entry["metadata"] = metadata[index]
+    if stamps := compacted.get(ITEM_STAMPS):
+        entry[STAMP_KEY] = stamps[index]
+    return entry

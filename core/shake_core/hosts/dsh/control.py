@@ -1,0 +1,64 @@
+"""The two record kinds of the `dsh-shake` plugin, schema version 1. It rejects any extra key."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+
+from shake_core.context import Message, PartKind
+from shake_core.errors import LogError
+from shake_core.fragments import Kind
+from shake_core.records import Record
+from shake_core.settings import Settings
+from shake_core.store.requests import Action, Request
+from shake_core.text import checksum, utf16_slice
+
+SCHEMA_VERSION = 1
+EXCERPT_MARKER = "[Historical assistant excerpt; removed text is available through shake_read.]\n"
+REQUESTED, COMPLETED, CANCELLED = "Shake requested.", "Shake completed.", "Shake cancelled."
+"""Control records reach the model, and some providers refuse an empty message."""
+
+
+class Region(Struct, frozen=True, rename="camel"):
+    event_seq: int
+    message_id: str
+    kind: Kind
+    block_index: int
+    start: int
+    end: int
+    checksum: str
+
+    def text_in(self, message: Message | None) -> str | None:
+        """The region's text, if this message has it."""
+        parts = message.parts[self.block_index : self.block_index + 1] if message else ()
+        if parts and parts[0].kind is PartKind.TEXT:
+            return utf16_slice(parts[0].text, self.start, self.end)
+        return None
+
+
+class Operation(Struct, frozen=True, rename="camel"):
+    operation_id: str
+    session_id: str
+    request_seq: int
+    cutoff_seq: int
+    policy: Settings
+    regions: tuple[Region, ...]
+
+    def as_request(self, messages: Mapping[int, Message]) -> Request:
+        intact = {
+            message.key: message.checksum()
+            for region in self.regions
+            if (message := messages.get(region.event_seq))
+            and checksum(region.text_in(message) or "") == region.checksum
+        }
+        return Request(Action.SHAKE, self.policy, intact)
+
+
+def read_control(source: Record) -> tuple[Operation | None, bool]:
+    """The operation that a control record is about, and whether that has yet to start."""
+    if source["schemaVersion"] > SCHEMA_VERSION:
+        raise LogError("A newer dsh-shake has changed this session; upgrade shake to open it.")
+    if source["current"] is None:
+        return None, False
+    operation = msgspec.convert(source["current"], Operation)
+    return operation, (source["lastResult"] or {}).get("operationId") != operation.operation_id

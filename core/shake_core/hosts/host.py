@@ -1,0 +1,114 @@
+"""The half of the host seam that concerns the program: where it keeps logs, and whether it has one open."""
+
+import os
+from abc import ABC, abstractmethod
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from shake_core.errors import Held, Refused
+from shake_core.hosts.transcript import Transcript
+from shake_core.logfile import LogFile
+from shake_core.records import Record
+from shake_core.store.home import Home
+
+
+class Activity(StrEnum):
+    STOPPED = "stopped"
+    IDLE = "idle"
+    BUSY = "busy"
+    UNKNOWN = "unknown"
+    """Not in a turn; whether the host has the session open cannot be told on this platform."""
+
+    @property
+    def running(self) -> bool:
+        return self in (Activity.IDLE, Activity.BUSY)
+
+
+class Setup(Protocol):
+    """Gives a host `shake_read` and scheduled shakes. The strings returned are for the user."""
+
+    def installed(self) -> bool: ...
+    def install(self) -> str: ...
+    def uninstall(self) -> str: ...
+
+
+class Host(ABC):
+    name: str
+    title: str
+    variable: str
+    """The environment variable that moves the host's folder."""
+    default_folder: str
+    sessions: str
+    """The subfolder that holds the logs."""
+    depth: int
+    """How many folders lie between that and a log."""
+    keeps_originals = True
+    """Whether a record, once written, stays in the log and in its forks."""
+    applies_live = False
+    """Whether a running host takes a shake before its next request, rather than when it has exited."""
+
+    def folder(self, log: Path | None = None) -> Path:
+        """The host folder that this log lies in, or else the one that the host would use."""
+        if log and (folder := self.folder_of(log)):
+            return folder
+        return Path(os.environ.get(self.variable) or self.default_folder).expanduser().absolute()
+
+    def folder_of(self, log: Path) -> Path | None:
+        above = log.parents[self.depth : self.depth + 1]
+        return above[0].parent if above and above[0].name == self.sessions else None
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        """An environment in which the host's program uses this folder."""
+        moved = {} if folder.resolve() == self.folder().resolve() else {self.variable: str(folder)}
+        return {**os.environ, **moved}
+
+    @abstractmethod
+    def recognises(self, first: Record) -> bool:
+        """Whether a log that starts with this record is this host's."""
+
+    @abstractmethod
+    def transcript(self, log: LogFile) -> Transcript: ...
+
+    @abstractmethod
+    def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
+        """Each session's id and current log."""
+
+    @abstractmethod
+    def activity(self, transcript: Transcript, home: Home) -> Activity:
+        """Whether the host has this session open. It must not disturb the host."""
+
+    @contextmanager
+    def hold(self, transcript: Transcript, home: Home) -> Iterator[None]:
+        """Keep the host away from the log, or raise `Held`. A host with no lock can only be checked."""
+        self.require_stopped(transcript, home)
+        yield
+
+    def require_stopped(self, transcript: Transcript, home: Home) -> None:
+        if self.activity(transcript, home).running:
+            raise self.held()
+
+    def held(self) -> Held:
+        return Held(
+            f"{self.title} has this session open, so nothing was written; quit it, or schedule instead."
+        )
+
+    def calling_session(self, folder: Path, meta: Record) -> str:
+        """The id of the session behind an MCP call with this `_meta`."""
+        raise Refused(f"{self.title} does not reach shake through MCP.")
+
+    @abstractmethod
+    def setup(self, folder: Path, home: Home) -> Setup: ...
+
+    @abstractmethod
+    def resume_command(self, transcript: Transcript) -> list[str]: ...
+
+    def image(self, block: Record, log: Path) -> bytes:
+        """The bytes of an image block."""
+        data = (
+            block.get("data") or block.get("source", {}).get("data") or block["image_url"].partition(",")[2]
+        )
+        return b64decode(data)

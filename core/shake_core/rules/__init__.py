@@ -1,0 +1,1 @@
+"""What a shake removes: pure functions over a context, which name no host."""

@@ -1,0 +1,44 @@
+"""Answering the DSH bridge and the pi extension: one JSON question in, one JSON answer out."""
+
+from pathlib import Path
+
+import msgspec
+
+from shake_core.errors import Refused, explain
+from shake_core.operations import cancel, schedule, start_for_host
+from shake_core.records import Record, parse_exactly
+from shake_core.session import Session
+from shake_core.store.home import Home
+
+USAGE = "Usage: /shake, /shake deep or /shake cancel. It takes no other arguments and no attachments."
+
+
+def answer(home: Home, question: bytes) -> Record:
+    try:
+        return _answer(home, parse_exactly(question))
+    except Exception as error:
+        return {"error": explain(error)}
+
+
+def _answer(home: Home, question: Record) -> Record:
+    if question["protocol"] != 1:
+        raise Refused("This plugin is newer than shake; run `shake install` again.")
+    if question["op"] == "command":
+        return {"text": _command(home, question)}
+    session = Session(question["log"], home=home)
+    if question["op"] == "read":
+        page: Record = msgspec.to_builtins(session.call_tool(question.get("args")))
+        return page
+    if (batch := start_for_host(session)) is None:
+        return {"records": []}
+    return {"seq": batch.change.seq, "records": batch.records, "request": session.slot.path.name}
+
+
+def _command(home: Home, question: Record) -> str:
+    word = question["input"].strip()
+    if word not in ("", "deep", "cancel") or question["attachments"]:
+        raise Refused(USAGE)
+    if not Path(question["log"]).exists():  # Nothing has been said yet.
+        return "Nothing is pending." if word == "cancel" else "No cleanup needed."
+    session = Session(question["log"], home=home)
+    return (cancel(session) if word == "cancel" else schedule(session, deep=word == "deep")).message

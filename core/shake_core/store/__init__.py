@@ -1,0 +1,1 @@
+"""What shake keeps outside the logs. All of it is private to the user."""

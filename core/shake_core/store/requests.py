@@ -1,0 +1,130 @@
+"""The life of a request: one small state machine, kept in one file a session.
+
+A host may hold its log even while idle, so a request waits outside it. Every transition happens under the
+session's lock, which settles cancel against apply: whichever takes the lock first wins, and the other
+sees the state that it left.
+
+STARTED says only that records may have been written. What is left to do is always read from the log, so
+starting again after a crash does nothing twice, and a request whose run is over can be deferred, which
+makes it pending again. FAILED keeps a reason and no request, so nothing is retried.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shake_core.errors import Refused
+from shake_core.settings import Settings
+from shake_core.store.files import load, make_private_folder, store, write_atomically
+
+_LOCK_SECONDS = 20
+
+
+class Action(StrEnum):
+    SHAKE = "shake"
+    DEEP = "deep"
+    UNDO = "undo"
+    DISMISS = "dismiss"
+    """Close a request that another tool left open in the log."""
+
+
+class Request(Struct, frozen=True):
+    action: Action
+    settings: Settings = Settings()
+    targets: dict[str, str] = {}
+    """The checksum of each message that may change, by key."""
+    refs: tuple[str, ...] = ()
+    """For an undo, what to put back."""
+    saved: int = 0
+    """The estimate at the time of scheduling."""
+    started: bool = False
+
+
+class State(StrEnum):
+    NONE = "none"
+    PENDING = "pending"
+    STARTED = "started"
+    FAILED = "failed"
+
+
+class Event(StrEnum):
+    SCHEDULE = "schedule"
+    CANCEL = "cancel"
+    START = "start"
+    DEFER = "defer"
+    FINISH = "finish"
+    FAIL = "fail"
+
+
+TRANSITIONS = {
+    (State.NONE, Event.SCHEDULE): State.PENDING,
+    (State.FAILED, Event.SCHEDULE): State.PENDING,
+    (State.FAILED, Event.CANCEL): State.NONE,
+    (State.PENDING, Event.CANCEL): State.NONE,
+    (State.PENDING, Event.START): State.STARTED,
+    (State.PENDING, Event.FAIL): State.FAILED,
+    (State.STARTED, Event.START): State.STARTED,
+    (State.STARTED, Event.DEFER): State.PENDING,
+    (State.STARTED, Event.FINISH): State.NONE,
+    (State.STARTED, Event.FAIL): State.FAILED,
+}
+
+
+class Slot:
+    """Holds a session's one request."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.path = folder / f"{name}.json"
+        self._failure = folder / f"{name}.failed"
+        self._lock = folder / f"{name}.lock"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        make_private_folder(self._lock.parent)
+        try:
+            held = FileLock(self._lock, mode=0o600).acquire(timeout=_LOCK_SECONDS)
+        except Timeout:
+            raise Refused(
+                "Another shake is working on this session; nothing changed, so try again."
+            ) from None
+        with held:
+            yield
+
+    def request(self) -> Request | None:
+        return load(self.path, Request)
+
+    def failure(self) -> str:
+        """Why the last request failed. It is plain text, so that a plugin can write it without the core."""
+        try:
+            return self._failure.read_text("utf-8", "replace")
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+
+    def state(self) -> State:
+        if request := self.request():
+            return State.STARTED if request.started else State.PENDING
+        return State.FAILED if self.failure() else State.NONE
+
+    def move(self, event: Event, request: Request | None = None, reason: str = "") -> None:
+        """Make a transition. The caller holds the lock."""
+        state = self.state()
+        if (target := TRANSITIONS.get((state, event))) is None:
+            raise Refused(f"Cannot {event} a request that is {state}; nothing changed.")
+        if target is State.FAILED:
+            try:
+                write_atomically(self._failure, reason.encode("utf-8", "replace"))
+            finally:
+                self.path.unlink(missing_ok=True)
+            return
+        if target is State.NONE:
+            self.path.unlink(missing_ok=True)
+        else:
+            assert request
+            store(self.path, replace(request, started=target is State.STARTED))
+        self._failure.unlink(missing_ok=True)

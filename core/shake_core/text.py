@@ -1,0 +1,42 @@
+"""Log text: measuring it, addressing it and making it safe to show.
+
+Logs come from JavaScript, so text may hold lone surrogates and stored offsets are UTF-16 units.
+"""
+
+import hashlib
+
+_PICTURES = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: "␡"}
+_INVISIBLE = (*range(0x80, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_PRINTABLE = _PICTURES | dict.fromkeys((*_INVISIBLE, *range(0xD800, 0xE000)), "\ufffd")
+
+
+def printable(text: str) -> str:
+    """Swap each character that a terminal would obey, or could not encode, for one visible character."""
+    return text.translate(_PRINTABLE)
+
+
+def one_line(text: str, width: int = 120) -> str:
+    """The start of the text on one line, at most `width` characters long."""
+    head = text.lstrip()[: width * 4]
+    line = " ".join(head.split())
+    return line if len(line) <= width and len(head) < width * 4 else line[: width - 1] + "…"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def _utf16(text: str) -> bytes:
+    return text.encode("utf-16-le", "surrogatepass")
+
+
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(_utf16(text)) // 2
+
+
+def utf16_slice(text: str, start: int, end: int) -> str:
+    return _utf16(text)[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
+
+
+def checksum(text: str) -> str:
+    return "sha256:" + hashlib.sha256(_utf16(text)).hexdigest()
