@@ -34,6 +34,13 @@ def freeze(plan: Plan) -> Request:
     return Request(Action.DEEP if plan.deep else Action.SHAKE, plan.settings, targets, saved=plan.saved)
 
 
+def thaw(session: Session, request: Request) -> Plan:
+    """Plan again with the request's settings, and with nothing but its intact targets selected."""
+    intact = intact_targets(session.context, request)
+    choices = {message.key: message.key in intact for message in session.context.messages}
+    return session.plan(deep=request.action is Action.DEEP, settings=request.settings, choices=choices)
+
+
 def intact_targets(context: Context, request: Request) -> set[str]:
     """The keys of the request's messages that are still in the context, unchanged."""
     targets = request.targets
@@ -76,12 +83,7 @@ class Draft:
         return operation
 
     def _shake(self, request: Request) -> None:
-        """Plan again with the request's settings, and with nothing but its intact targets selected."""
-        messages, intact = self._context.messages, intact_targets(self._context, request)
-        choices = {message.key: message.key in intact for message in messages}
-        plan = self._session.plan(
-            deep=request.action is Action.DEEP, settings=request.settings, choices=choices
-        )
+        messages, plan = self._context.messages, thaw(self._session, request)
         if plan.refusal:
             raise Refused(plan.refusal)
         selected = plan.selected if plan.saved else []

@@ -129,4 +129,4 @@ class Ledger:
     def removed(self) -> list[Fragment]:
         """Those not put back, oldest shake first."""
         fragments = [fragment for fragment in self.fragments.values() if fragment.ref not in self.restored]
-        return sorted(fragments, key=lambda fragment: fragment.time)
+        return sorted(fragments, key=lambda fragment: (fragment.time, int(fragment.ref.rpartition(":")[2])))

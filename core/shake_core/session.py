@@ -48,6 +48,7 @@ class Session:
         self._settings = settings
         self._transcript: Transcript | None = None
         self._context: Context | None = None
+        self._last_read: tuple[Fragment, str] | None = None
         self.refresh(progress)
         self.id = self.transcript.session_id
         name = file_name(self.id, self.path)
@@ -55,7 +56,7 @@ class Session:
         self.journal = Journal(self.home.data / "journal" / name, self.path)
         self.vault = Vault(self.home.data / "originals" / self.host.name)
         self._choices = self.home.data / "choices" / f"{name}.json"
-        self._tokens = TokenCache(self.home.cache / "tokens" / name, count)
+        self._tokens = TokenCache(self.home.token_cache(self.path), count)
 
     @property
     def settings(self) -> Settings:
@@ -162,7 +163,10 @@ class Session:
     def text(self, ref: str) -> str:
         """A whole fragment."""
         with self.lock:
-            return fragment_text(self.transcript, self.vault, find_fragment(self.transcript, ref))
+            fragment = find_fragment(self.transcript, ref)
+            if not self._last_read or self._last_read[0] is not fragment:
+                self._last_read = fragment, fragment_text(self.transcript, self.vault, fragment)
+            return self._last_read[1]
 
     def read(self, ref: str, offset: int = 0, limit: int | None = None) -> Page:
         """`shake_read`: one page of a fragment."""

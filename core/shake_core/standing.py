@@ -16,17 +16,20 @@ class Status(Struct, frozen=True):
     failure: str
     """Why the last request failed."""
     installed: bool
+    timing: str
+    """When a request would take effect."""
 
 
 def status(session: Session) -> Status:
     with session.lock:
-        request = pending(session)
+        request, activity = pending(session), session.host.activity(session.transcript, session.home)
         return Status(
-            session.host.activity(session.transcript, session.home),
+            activity,
             request,
             request is not None and request is session.transcript.left_request,
             session.slot.failure(),
             session.setup.installed(),
+            timing(session, activity),
         )
 
 

@@ -39,14 +39,19 @@ class CountingProcess:
         self._process: Popen[bytes] | None = None
         self._lock = threading.Lock()
 
-    def __call__(self, texts: Sequence[str]) -> list[int]:
+    def start(self) -> "Popen[bytes]":
+        """Have the vocabulary load now, while the caller does something else."""
         from subprocess import DEVNULL, PIPE, Popen
 
+        if self._process is None:
+            program = [sys.executable, "-P", str(Path(__file__).with_name("vocabulary.py"))]
+            self._process = Popen(program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        return self._process
+
+    def __call__(self, texts: Sequence[str]) -> list[int]:
         with self._lock:
-            if self._process is None:
-                program = [sys.executable, "-P", str(Path(__file__).with_name("vocabulary.py"))]
-                self._process = Popen(program, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-            requests, answers = self._process.stdin, self._process.stdout
+            process = self.start()
+            requests, answers = process.stdin, process.stdout
             assert requests and answers
             try:
                 marshal.dump(list(texts), requests)

@@ -8,6 +8,7 @@ from shake_core.context import Mark, Message, Thinking
 from shake_core.errors import Refused
 from shake_core.fragments import Fragment, Kind
 from shake_core.reading import find_fragment
+from shake_core.rules.plan import find_thinkers
 from shake_core.session import Session
 
 
@@ -47,7 +48,11 @@ def plan_undo(session: Session, refs: Sequence[str] = (), *, operation: str | No
             caveats.append(
                 f"{session.host.title} cannot restore a reply's role: its text returns as a marked excerpt."
             )
-        if chosen and session.context.traits.thinking in (Thinking.DROP_ALL, Thinking.DROP_LATER):
+        if (
+            chosen
+            and find_thinkers(session.context)
+            and session.context.traits.thinking is not Thinking.BLOCKS
+        ):
             caveats.append("As after any edit, this model's earlier thinking leaves the context.")
         return UndoPlan(
             [each for each in ledger.removed() if each.ref in chosen or each.ref in whole], caveats

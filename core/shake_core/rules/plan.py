@@ -46,18 +46,37 @@ class Plan:
     candidates: Sequence[Candidate]
     candidate_at: Mapping[int, Candidate]
     """By the index of each message that it covers."""
+    edits: Mapping[str, Candidate]
+    """The candidates other than runs of steps, by key."""
     thinkers: Sequence[int]
     """The indexes of the messages whose thinking an edit could invalidate."""
     thinking_offsets: Sequence[int]
     note_tokens: int
     choices: Mapping[str, bool]
     """The user's decisions by message key: true to remove."""
+    selected_saving: int = 0
+    selected_edits: int = 0
+    """Running totals, so that a decision costs the same however many candidates there are."""
 
     def choose(self, choices: Mapping[str, bool]) -> "Plan":
         """This plan with more decisions. They take effect at once in a standard plan; a deep one has to be
         made again, because its runs change.
         """
-        return replace(self, choices={**self.choices, **choices})
+        flips = self.flips(choices)
+        return replace(
+            self,
+            choices={**self.choices, **choices},
+            selected_saving=self.selected_saving + sum([sign * candidate.saved for candidate, sign in flips]),
+            selected_edits=self.selected_edits + sum([sign for _, sign in flips]),
+        )
+
+    def flips(self, choices: Mapping[str, bool]) -> list[tuple[Candidate, int]]:
+        """The candidates that these decisions would select (1) or unselect (-1)."""
+        return [
+            (candidate, 1 if remove else -1)
+            for key, remove in choices.items()
+            if (candidate := self.edits.get(key)) and self.is_selected(candidate) != remove
+        ]
 
     def is_selected(self, candidate: Candidate) -> bool:
         return candidate.kind is Kind.STEPS or self.choices.get(candidate.key, not candidate.reason.is_hold)
@@ -75,10 +94,14 @@ class Plan:
         return self.total - self.offsets[self.window]
 
     @cached_property
+    def _first_change(self) -> int:
+        return next(filter(self.is_selected, self.candidates)).start
+
+    @cached_property
     def _first_stale_thinker(self) -> int:
-        if not self.selected:
+        if not self.selected_saving:
             return len(self.thinkers)
-        return stale_from(self.context.traits.thinking, self.thinkers, self.selected[0].start)
+        return stale_from(self.context.traits.thinking, self.thinkers, self._first_change)
 
     def loses_thinking(self, index: int) -> bool:
         """Whether this message's thinking has to leave with the shake."""
@@ -103,9 +126,7 @@ class Plan:
         """The context's tokens now, less its tokens afterwards."""
         if self.refusal:
             return 0
-        edits = any(candidate.kind is not Kind.STEPS for candidate in self.selected)
-        gross = sum([candidate.saved for candidate in self.selected]) + self.thinking
-        return max(0, gross - (self.note_tokens if edits else 0))
+        return max(0, self.selected_saving + self.thinking - (self.note_tokens if self.selected_edits else 0))
 
     @property
     def recache(self) -> int:
@@ -113,7 +134,7 @@ class Plan:
         if not self.saved:
             return 0
         stale = self.thinkers[self._first_stale_thinker : self._first_stale_thinker + 1]
-        return max(0, self.total - self.offsets[min([self.selected[0].start, *stale])] - self.saved)
+        return max(0, self.total - self.offsets[min([self._first_change, *stale])] - self.saved)
 
     @property
     def payback(self) -> int:
@@ -172,7 +193,7 @@ def make_plan(
         sum([tokens for part, tokens in survey.parts(index) if part.kind is PartKind.THINKING])
         for index in thinkers
     )
-    return Plan(
+    plan = Plan(
         context=context,
         settings=settings,
         deep=deep,
@@ -183,10 +204,16 @@ def make_plan(
         reasons=[reasons[index] for index in range(len(context.messages))],
         candidates=candidates,
         candidate_at=candidate_at,
+        edits={each.key: each for each in candidates if each.kind is not Kind.STEPS},
         thinkers=thinkers,
         thinking_offsets=[0, *accumulate(thinking)],
         note_tokens=sum(count(context.traits.notes)),
         choices=choices,
+    )
+    return replace(
+        plan,
+        selected_saving=sum([candidate.saved for candidate in plan.selected]),
+        selected_edits=sum([candidate.kind is not Kind.STEPS for candidate in plan.selected]),
     )
 
 

@@ -181,11 +181,11 @@ class ClaudeTranscript(Transcript):
                 added[0], barrier = replace(added[0], barrier=True), False
             messages += added
         messages[:stripped] = map(_without_thinking, messages[:stripped])
-        if pinned:
-            messages = [
-                replace(each, foldable=False) if pinned.intersection(each.records) else each
-                for each in messages
-            ]
+        # A log that ends in a digest would look like an interrupted prompt, which Claude Code repairs.
+        pinned.add(next((each.key for each in reversed(messages) if each.role is Role.ASSISTANT), ""))
+        for index, message in enumerate(messages):
+            if message.key in pinned:
+                messages[index] = replace(message, foldable=False)
         return messages
 
     def _step(self, reached: Row, replies: dict[str, str]) -> list[Message]:

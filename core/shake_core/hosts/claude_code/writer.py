@@ -14,7 +14,7 @@ _ENVELOPE = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "versi
 
 
 def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
-    """The batch is valid if cut off after any row, so thinking leaves before any text changes."""
+    """Thinking leaves before any text changes, so that the model accepts a batch that was cut off."""
     if not change:
         return []
     leaf = transcript.leaf or ""
@@ -46,7 +46,9 @@ def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
     for row in transcript.newest_reply([row for row in transcript.chain if row.uuid not in folded]):
         _set_usage(rows.setdefault(row["uuid"], row), change.usage)
     closing = pointer if opening else {**pointer, STAMP_KEY: change.closing_stamp()}
-    return [*opening, pointer, *rows.values(), closing]
+    # After a compaction Claude Code ignores the pointer and resumes from the row that was written last.
+    last = opening[0] if opening else rows.pop(leaf, None) or transcript.current(leaf)
+    return [*opening, pointer, *rows.values(), last, closing]
 
 
 def _digest(transcript: ClaudeTranscript, fold: Fold, positions: dict[str, int]) -> Record:
