@@ -1,0 +1,97 @@
+"""The Textual app. It only wires screens together."""
+
+import os
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from textual.app import App
+from textual.binding import Binding
+
+from shake_core import Home, Session, Settings
+from shake_core.logfile import Progress
+from shake_core.tokens import Count
+from shake_tui.screens.base import KeyCommands, key
+from shake_tui.theme import DARK, LIGHT
+
+
+class ShakeApp(App[Path]):
+    """Its result is the log to resume, if the user asked for that."""
+
+    TITLE = "shake"
+    CSS_PATH = "shake.tcss"
+    COMMANDS = {KeyCommands}
+    BINDINGS = [
+        key("T", "toggle_dark", "Switch between the light and the dark theme"),
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "palette",
+            show=False,
+            priority=True,
+            tooltip="Open the command palette",
+        ),
+        Binding("ctrl+c", "quit", "quit", show=False, priority=True),
+    ]
+
+    def __init__(
+        self,
+        log: Path | None,
+        home: Home,
+        settings: Settings,
+        count: Count,
+        *,
+        demo: bool = False,
+        deep: bool = False,
+    ) -> None:
+        super().__init__()
+        self._first_log, self._home, self._settings, self._count = log, home, settings, count
+        self._demo, self._deep = demo, deep
+        self._scratch = ExitStack()
+        self.animation_level = "none"
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+        self.theme = LIGHT.name if light or os.environ.get("SHAKE_THEME") == "light" else DARK.name
+
+    def on_mount(self) -> None:
+        # A thread that reads a log gives up the interpreter this often, which bounds the wait of a key.
+        sys.setswitchinterval(0.0005)
+        if self._first_log or self._demo:
+            self.review(self._first_log)
+        else:
+            from shake_tui.screens.picker import PickerScreen
+
+            self.push_screen(PickerScreen(self._open, self.review))
+
+    def on_unmount(self) -> None:
+        self._scratch.close()
+
+    def review(self, log: Path | None) -> None:
+        """Open a log, or with None the demo."""
+        from shake_tui.screens.review import ReviewScreen
+
+        opener = partial(self._open, log) if log else self._open_demo
+        self.push_screen(
+            ReviewScreen(opener, self._settings, deep=self._deep, demo=log is None), self._reviewed
+        )
+
+    def action_toggle_dark(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def _reviewed(self, to_resume: Path | None) -> None:
+        if to_resume or self._first_log or self._demo:
+            self.exit(to_resume)
+
+    def _open(self, log: Path, progress: Progress) -> Session:
+        return Session(log, home=self._home, settings=self._settings, count=self._count, progress=progress)
+
+    def _open_demo(self, _: Progress) -> Session:
+        from shake_tui.demo import create_demo
+
+        folder = self._scratch.enter_context(
+            TemporaryDirectory(prefix="shake-demo-", ignore_cleanup_errors=True)
+        )
+        return create_demo(Path(folder), self._count)

@@ -1,0 +1,35 @@
+"""Running a screen's slow work off its thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+
+
+class Abandoned(Exception):
+    """The screen that wanted this work has gone."""
+
+
+class Background:
+    """One thread, so that jobs run in the order in which they were asked for. Those that report progress
+    stop when it closes; the others, which are the ones that write, always finish.
+    """
+
+    def __init__(self) -> None:
+        self.share = 0.0
+        self._pool = ThreadPoolExecutor(1)
+        self._closed = False
+
+    def run(self, job: Callable[[], _Result]) -> "asyncio.Future[_Result]":
+        return asyncio.shield(asyncio.wrap_future(self._pool.submit(job)))
+
+    def progress(self, share: float) -> None:
+        if self._closed:
+            raise Abandoned
+        self.share = share
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.shutdown(wait=False)

@@ -1,0 +1,23 @@
+"""A throwaway DSH session in which every key really works."""
+
+from pathlib import Path
+
+from shake_core import Home, Session, Settings, apply
+from shake_core.tokens import Count
+from shake_tui.demo import story
+from shake_tui.demo.log import DemoLog
+
+
+def create_demo(folder: Path, count: Count) -> Session:
+    """Everything, from the log to the settings and the bridge, lies in the folder."""
+    path = folder / "dsh" / "sessions" / "uploader" / "demo" / "demo.jsonl"
+    log = DemoLog(path, story.TITLE, story.SYSTEM_PROMPT, count)
+    log.play(story.FIRST_TURNS)
+    session = Session(path, home=Home.at(folder / "shake"), count=count)
+    session.setup.install()
+    apply(session, session.plan(settings=Settings(protected_tokens=100)))
+    log.play(
+        story.later_turns(session.fragments()[0].ref, session.read(session.fragments()[0].ref, limit=400))
+    )
+    session.refresh()
+    return session

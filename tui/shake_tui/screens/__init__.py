@@ -1,0 +1,1 @@
+"""Screens own the workers, and wire widgets to the core."""

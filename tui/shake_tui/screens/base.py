@@ -1,0 +1,109 @@
+"""What the full screens share: help and a palette made from their keys, and errors as messages."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import TypeVar
+
+from textual.binding import Binding
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.dom import DOMNode
+from textual.screen import Screen
+
+from shake_core.errors import explain
+from shake_core.text import printable
+from shake_tui.background import Abandoned
+from shake_tui.theme import ink_of
+from shake_tui.widgets.cells import literal
+
+_Result = TypeVar("_Result")
+
+
+class Page(Screen[_Result]):
+    GROUP = ""
+    """Names this screen's commands in the palette."""
+    LEGEND: tuple[tuple[str, str], ...] = ()
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (36, "-tall")]
+    ALLOW_SELECT = False
+
+    def tell(self, message: str) -> None:
+        self.app.clear_notifications()
+        self.notify(printable(message), markup=False, timeout=3 + len(message) / 25)
+
+    def complain(self, problem: Exception | str) -> None:
+        self.app.clear_notifications()
+        message = problem if isinstance(problem, str) else explain(problem)
+        self.notify(printable(message), markup=False, severity="error", timeout=12)
+
+    def start(self, flow: Awaitable[object], group: str = "flow") -> None:
+        """Run something that waits for the user or for a thread."""
+
+        async def guarded() -> None:
+            try:
+                await flow
+            except Abandoned:
+                pass
+            except Exception as error:
+                self.complain(error)
+
+        self.run_worker(guarded(), group=group)
+
+    def keys(self) -> Iterator[tuple[DOMNode, list[Binding]]]:
+        """The keys that work here and now, with those of one action together."""
+        actions: dict[tuple[DOMNode, str], list[Binding]] = {}
+        for node, binding, enabled, _ in self.active_bindings.values():
+            if enabled and binding.tooltip and not binding.system:
+                actions.setdefault((node, binding.action), []).append(binding)
+        ours_first = sorted(actions.items(), key=lambda item: item[0][0] is not self)
+        return ((node, bindings) for (node, _), bindings in ours_first)
+
+    def action_help(self) -> None:
+        from rich.table import Table
+        from textual.widgets import Static
+
+        from shake_tui.screens.dialogs import Sheet
+
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style=ink_of(self.app).go, no_wrap=True, justify="right")
+        for _, bindings in self.keys():
+            table.add_row(literal(" ".join(map(self.app.get_key_display, bindings))), bindings[0].tooltip)
+        for sign, meaning in (("", ""), *self.LEGEND) if self.LEGEND else ():
+            table.add_row(sign, meaning)
+        self.app.push_screen(Sheet(f"Keys: {self.GROUP.lower()}", Static(table)))
+
+
+class KeyCommands(Provider):
+    """The palette offers what the keys do."""
+
+    def _commands(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        if isinstance(screen := self.screen, Page):
+            for node, (binding, *_) in self._keys:
+                if node in (screen, self.app) and binding.action != "command_palette":
+                    group = screen.GROUP if node is screen else "App"
+                    name = f"{group}: {binding.tooltip[0].lower()}{binding.tooltip[1:]}"
+                    yield (
+                        name,
+                        f"key: {self.app.get_key_display(binding)}",
+                        partial(self.app.run_action, binding.action, node),
+                    )
+
+    async def startup(self) -> None:
+        self._keys = list(self.screen.keys()) if isinstance(self.screen, Page) else []
+
+    async def discover(self) -> Hits:
+        for name, key, run in self._commands():
+            yield DiscoveryHit(name, run, help=key)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for name, key, run in self._commands():
+            if score := matcher.match(name):
+                yield Hit(score, matcher.highlight(name), run, help=key)
+
+
+def key(keys: str, action: str, tooltip: str, footer: str = "") -> Binding:
+    """The tooltip is its line in the help and the palette. With a `footer` word it is shown there too."""
+    return Binding(keys, action, footer or tooltip, show=bool(footer), tooltip=tooltip)
+
+
+HELP = key("question_mark", "help", "Show these keys", "help")
