@@ -2,7 +2,7 @@
 
 from shake_core.context import Context, Mark, Message, Part, PartKind, Role
 from shake_core.discovery import Listing, list_sessions
-from shake_core.errors import Held, LogError, Refused, ShakeError
+from shake_core.errors import Held, LogError, Refused, ShakeError, Unconfirmed
 from shake_core.fragments import Fragment, Kind
 from shake_core.hosts import HOSTS
 from shake_core.hosts.host import Activity
@@ -43,6 +43,7 @@ __all__ = [
     "Settings",
     "ShakeError",
     "Status",
+    "Unconfirmed",
     "UndoPlan",
     "apply",
     "apply_pending",

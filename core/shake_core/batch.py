@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from shake_core.change import Change
+from shake_core.discovery import drop_unneeded_copies
 from shake_core.drafting import Draft, total_tokens
-from shake_core.errors import Held, Refused
+from shake_core.errors import Held, Refused, Unconfirmed
 from shake_core.hosts.transcript import MISSHAPEN, Transcript
 from shake_core.records import Record, encode_lines
 from shake_core.rehearsal import rehearse
@@ -60,12 +61,11 @@ def append(session: Session, batch: Batch) -> None:
     except Held:
         disturbed = True
     if disturbed:
-        raise Held(
-            f"{host.title} opened the session during the write and may carry on without the change; "
-            "the log is sound, so quit it and look again."
+        raise Unconfirmed(
+            f"{host.title} opened the session during the write and may carry on without it; "
+            "the records were appended and the log is sound, so quit it and check with `shake plan`."
         )
-    if not host.keeps_originals:
-        session.vault.sweep(log for _, log in host.logs(host.folder(session.path)))
+    drop_unneeded_copies(home)
 
 
 def _is_live(session: Session, batch: Batch) -> bool:

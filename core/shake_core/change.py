@@ -24,6 +24,7 @@ class Fold(Struct, frozen=True):
     messages: Sequence[Message]
     text: str
     fragments: tuple[Fragment, ...]
+    carried: tuple[Fragment, ...]
 
     @property
     def records(self) -> tuple[str, ...]:
@@ -31,7 +32,12 @@ class Fold(Struct, frozen=True):
 
     def stamp(self, key: str = "") -> Record:
         return replace(
-            BLANK_STAMP, key=key, mark=Mark.DIGEST, fragments=self.fragments, folded=self.records
+            BLANK_STAMP,
+            key=key,
+            mark=Mark.DIGEST,
+            fragments=self.fragments,
+            folded=self.records,
+            carried=self.carried,
         ).dump()
 
 

@@ -14,6 +14,8 @@ from shake_core.hosts.dsh import newest_generation
 from shake_core.hosts.host import Host
 from shake_core.hosts.transcript import Transcript
 from shake_core.logfile import LogFile
+from shake_core.store.home import Home
+from shake_core.store.vault import Vault
 
 _GLANCE = 60
 """How many records are read to find a title."""
@@ -45,6 +47,13 @@ def list_sessions() -> list[Listing]:
 
 def searched_folders() -> list[Path]:
     return [host.folder() / host.sessions for host in HOSTS.values()]
+
+
+def drop_unneeded_copies(home: Home) -> None:
+    """Delete the saved originals of sessions that are gone."""
+    for host in HOSTS.values():
+        if not host.keeps_originals:
+            Vault(home.originals(host.name)).sweep(log for _, log in host.logs(host.folder()))
 
 
 def locate(session: str | os.PathLike[str]) -> Path:

@@ -107,7 +107,13 @@ class Draft:
     def _fold(self, candidate: Candidate) -> Fold:
         fragments = tuple(map(self._fragment, candidate.cuts))
         (text,) = candidate.render([fragment.ref for fragment in fragments])
-        return Fold(self._context.messages[candidate.start : candidate.stop], text, fragments)
+        messages, earlier = (
+            self._context.messages[candidate.start : candidate.stop],
+            self._transcript.ledger.fragments,
+        )
+        return Fold(
+            messages, text, fragments, tuple(earlier[ref] for message in messages for ref in message.refs)
+        )
 
     def _fragment(self, cut: Cut) -> Fragment:
         texts = [piece.text_in(self._current(piece.record)) for piece in cut.pieces]

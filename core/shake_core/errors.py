@@ -17,6 +17,10 @@ class Held(Refused):
     """The log cannot be written for now: the host has the session, or has unfinished business in it."""
 
 
+class Unconfirmed(ShakeError):
+    """The change is on disk, but the host may have read the log just before it."""
+
+
 def explain(error: BaseException) -> str:
     """Any failure as a sentence for a user."""
     if isinstance(error, ShakeError):

@@ -85,6 +85,8 @@ class Stamp(Struct, frozen=True, gc=False, omit_defaults=True):
     restored: tuple[str, ...] = ()
     folded: tuple[str, ...] = ()
     """The keys of the records that this digest stands for."""
+    carried: tuple[Fragment, ...] = ()
+    """The fragments whose placeholders stand in those records."""
     withheld: bool = False
     """Thinking was taken out of this record."""
 
@@ -121,12 +123,22 @@ class Ledger:
     def __init__(self) -> None:
         self.fragments: dict[str, Fragment] = {}
         self.restored: set[str] = set()
+        self._abandoned: set[str] = set()
 
     def enter(self, fragments: Iterable[Fragment], restored: Iterable[str] = ()) -> None:
         self.fragments.update((fragment.ref, fragment) for fragment in fragments)
         self.restored.update(restored)
 
+    def follow(self, branch: Iterable[Stamp]) -> None:
+        """Go by one branch's stamps alone. Fragments of other branches stay readable, but are not listed."""
+        stamps = list(branch)
+        self.restored = {ref for stamp in stamps for ref in stamp.restored}
+        self._abandoned = self.fragments.keys() - {
+            each.ref for stamp in stamps for each in stamp.fragments + stamp.carried
+        }
+
     def removed(self) -> list[Fragment]:
         """Those not put back, oldest shake first."""
-        fragments = [fragment for fragment in self.fragments.values() if fragment.ref not in self.restored]
+        unlisted = self.restored | self._abandoned
+        fragments = [fragment for fragment in self.fragments.values() if fragment.ref not in unlisted]
         return sorted(fragments, key=lambda fragment: (fragment.time, int(fragment.ref.rpartition(":")[2])))

@@ -35,7 +35,8 @@ def launcher(session: Session) -> Launch:
         )
     if str(session.path) not in arguments and host.folder_of(session.path) is None:
         raise Refused(f"{host.title} cannot resume a log outside its own folder; nothing changed.")
-    if host.activity(transcript, session.home).running:
+    # DSH's program serves every session, and refuses for itself one that another process has.
+    if not host.applies_live and host.activity(transcript, session.home).running:
         raise Refused(f"{host.title} already has this session open; nothing changed, so carry on there.")
     folder = Path(transcript.cwd) if Path(transcript.cwd).is_dir() else Path.cwd()
     pick = (

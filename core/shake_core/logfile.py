@@ -1,6 +1,7 @@
 """A JSON Lines file, plain or in zstd frames, that is read as it grows and never held in memory."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
@@ -14,6 +15,7 @@ from shake_core.records import Record, parse, parse_exactly
 
 MAX_LINE = 128 << 20
 MAX_FRAME = 256 << 20
+MAX_BLANKS = 100_000
 MAX_EXPANSION = 100
 """Beyond `MAX_FRAME` in all, a log may unpack to this many times its size."""
 
@@ -27,6 +29,7 @@ _FOREIGN = {
     b"\x1f\x8b": "is a gzip archive; unpack it",
     b"PK": "is a zip archive; unpack it",
 }
+_BLANK = object()
 _SLICE = 8192
 _WITNESS = 256
 _DRAFT = 2**62
@@ -61,7 +64,7 @@ class LogFile:
         self.torn = False
         self.unterminated = False
         """The last record is whole but has no newline."""
-        self._lines = 0
+        self._lines = self._blanks = 0
         self._unpacked = 0
         self._frame = (-1, b"")
         self._draft = b""
@@ -158,17 +161,18 @@ class LogFile:
             if length > MAX_LINE:
                 raise self.error(number, f"is longer than the limit of {MAX_LINE >> 20} MiB")
             try:
-                record = None if line.isspace() else parse(line)
+                record = parse(line)
             except RecursionError:
                 raise self.error(number, "is nested deeper than the limit of about 1,000 levels") from None
             except ValueError as error:
-                if not whole and frame < 0:
+                if line.removeprefix(BOM_UTF8).strip():
+                    if whole or frame >= 0 or b"}\r{" in line:
+                        raise self.error(number, _what_is_wrong(line, error)) from None
                     self.torn = True
                     return
-                cause = "UTF-8" if isinstance(error, UnicodeError) else "JSON"
-                raise self.error(
-                    number, f"is not valid {cause}, so the session cannot be read whole"
-                ) from None
+                record, self._blanks = _BLANK, self._blanks + 1
+                if self._blanks > MAX_BLANKS + number - self._blanks:
+                    raise self.error(number, f"makes {MAX_BLANKS:,} more blank lines than records") from None
             end += length
             self._lines += whole
             self.unterminated = not whole
@@ -178,7 +182,7 @@ class LogFile:
                 report()
             if type(record) is dict:
                 yield record, Place(self, number, frame, offset, length)
-            elif not line.isspace():
+            elif record is not _BLANK:
                 raise self.error(number, "is not a JSON object")
 
     def _frames(self, file: BinaryIO) -> Iterator[bytes]:
@@ -200,6 +204,13 @@ class LogFile:
                     raise self.error(self._lines + 1, problem)
             file.seek(-len(frame.unused_data), os.SEEK_CUR)
             yield data.getvalue()
+
+
+def _what_is_wrong(line: bytes, error: ValueError) -> str:
+    if b"}\r{" in line:
+        return "holds several records with bare carriage returns between them, not newlines"
+    cause = "UTF-8" if isinstance(error, UnicodeError) else "JSON"
+    return f"is not valid {cause}, so the session cannot be read whole"
 
 
 def _identity(stat: os.stat_result) -> tuple[int, int, int]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from shake_core.batch import Batch, append, prepare
 from shake_core.drafting import freeze
-from shake_core.errors import Held, Refused, explain
+from shake_core.errors import Held, Refused, Unconfirmed, explain
 from shake_core.hosts.host import Activity
 from shake_core.rules.plan import Plan
 from shake_core.session import Session
@@ -65,6 +65,10 @@ def cancel(session: Session) -> Outcome:
     """Withdraw the pending request, or clear the report of a failed one."""
     with _transition(session):
         slot, request = session.slot, pending(session)
+        if session.journal.interrupted():
+            raise Refused(
+                "A write was cut off halfway, so it cannot be cancelled; run `shake apply` to finish it."
+            )
         if slot.state() is State.STARTED:
             raise Refused("The shake has already started, so it cannot be cancelled; undo it afterwards.")
         if slot.state() is State.FAILED or (request and slot.state() is State.PENDING):
@@ -149,6 +153,7 @@ def _transition(session: Session) -> Iterator[None]:
     """Lock the request, and bring it up to date with the log."""
     with session.lock, session.slot.locked():
         session.refresh()
+        session.journal.tidy()
         _settle(session)
         yield
 
@@ -173,8 +178,7 @@ def _holding(session: Session) -> Iterator[bool]:
         session.refresh()
         if session.transcript.log.torn:
             raise Refused(
-                "The log ends in an unfinished record, so nothing was written; "
-                f"resume the session once in {session.host.title} and try again."
+                f"The log ends in an unfinished record, so nothing was written; {session.host.torn_advice}."
             )
         if recovered and (request := session.slot.request()):
             session.slot.move(Event.START, request)
@@ -198,6 +202,8 @@ def _reporting_failure(session: Session) -> Iterator[None]:
         yield
     except Held:  # Not the request's fault: it waits for a better moment.
         session.slot.move(Event.DEFER, session.slot.request())
+        raise
+    except Unconfirmed:  # It stays started, and the log will tell.
         raise
     except Exception as error:
         with suppress(OSError):

@@ -52,9 +52,9 @@ class Session:
         self.refresh(progress)
         self.id = self.transcript.session_id
         name = file_name(self.id, self.path)
-        self.slot = Slot(self.home.requests, name)
+        self.slot = Slot(self.home.requests, name, self.path)
         self.journal = Journal(self.home.data / "journal" / name, self.path)
-        self.vault = Vault(self.home.data / "originals" / self.host.name)
+        self.vault = Vault(self.home.originals(self.host.name))
         self._choices = self.home.data / "choices" / f"{name}.json"
         self._tokens = TokenCache(self.home.token_cache(self.path), count)
 
@@ -158,6 +158,7 @@ class Session:
     def fragments(self) -> list[Fragment]:
         """What has been removed and not put back, oldest shake first."""
         with self.lock:
+            _ = self.context  # Which branch is live decides what counts as removed.
             return self.transcript.ledger.removed()
 
     def text(self, ref: str) -> str:

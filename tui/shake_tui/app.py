@@ -1,7 +1,10 @@
 """The Textual app. It only wires screens together."""
 
+import asyncio
 import os
+import signal
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,6 +15,7 @@ from textual.binding import Binding
 
 from shake_core import Home, Session, Settings
 from shake_core.logfile import Progress
+from shake_core.settings import load_settings
 from shake_core.tokens import Count
 from shake_tui.screens.base import KeyCommands, key
 from shake_tui.theme import DARK, LIGHT
@@ -40,14 +44,14 @@ class ShakeApp(App[Path]):
         self,
         log: Path | None,
         home: Home,
-        settings: Settings,
+        overrides: Mapping[str, int],
         count: Count,
         *,
         demo: bool = False,
         deep: bool = False,
     ) -> None:
         super().__init__()
-        self._first_log, self._home, self._settings, self._count = log, home, settings, count
+        self._first_log, self._home, self._overrides, self._count = log, home, overrides, count
         self._demo, self._deep = demo, deep
         self._scratch = ExitStack()
         self.animation_level = "none"
@@ -59,6 +63,9 @@ class ShakeApp(App[Path]):
     def on_mount(self) -> None:
         # A thread that reads a log gives up the interpreter this often, which bounds the wait of a key.
         sys.setswitchinterval(0.0005)
+        if os.name == "posix" and not self.is_headless:  # Leave in good order, so that a write is finished.
+            for number in (signal.SIGHUP, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, self.exit)
         if self._first_log or self._demo:
             self.review(self._first_log)
         else:
@@ -74,9 +81,7 @@ class ShakeApp(App[Path]):
         from shake_tui.screens.review import ReviewScreen
 
         opener = partial(self._open, log) if log else self._open_demo
-        self.push_screen(
-            ReviewScreen(opener, self._settings, deep=self._deep, demo=log is None), self._reviewed
-        )
+        self.push_screen(ReviewScreen(opener, deep=self._deep, demo=log is None), self._reviewed)
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
@@ -86,7 +91,8 @@ class ShakeApp(App[Path]):
             self.exit(to_resume)
 
     def _open(self, log: Path, progress: Progress) -> Session:
-        return Session(log, home=self._home, settings=self._settings, count=self._count, progress=progress)
+        settings = load_settings(self._home.config_file).updated(self._overrides)
+        return Session(log, home=self._home, settings=settings, count=self._count, progress=progress)
 
     def _open_demo(self, _: Progress) -> Session:
         from shake_tui.demo import create_demo
@@ -94,4 +100,4 @@ class ShakeApp(App[Path]):
         folder = self._scratch.enter_context(
             TemporaryDirectory(prefix="shake-demo-", ignore_cleanup_errors=True)
         )
-        return create_demo(Path(folder), self._count)
+        return create_demo(Path(folder), Settings().updated(self._overrides), self._count)

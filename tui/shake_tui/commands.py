@@ -12,6 +12,7 @@ import msgspec
 
 import shake_core as core
 from shake_core import HOSTS, Held, Home, Outcome, Page, Refused, Session, Settings, ShakeError
+from shake_core.discovery import drop_unneeded_copies, locate
 from shake_core.settings import load_settings
 from shake_core.standing import pending
 from shake_core.text import printable
@@ -21,8 +22,6 @@ from shake_tui import phrases, reports
 
 def screen(arguments: Namespace) -> int:
     _require_terminal()
-    from shake_core.discovery import locate
-
     log = locate(arguments.session) if arguments.session is not None else None
     return _run_app(log, Home.default(), arguments)
 
@@ -41,6 +40,7 @@ def list_(arguments: Namespace) -> None:
             title, cwd = start.title, start.cwd
         rows.append(reports.listing_data(listing, title, cwd))
     _show(arguments, rows, reports.listing_text)
+    drop_unneeded_copies(Home.default())
 
 
 def plan(arguments: Namespace) -> None:
@@ -129,8 +129,11 @@ def _resume(session: Session) -> int:
 
     launch = launcher(session)
     try:
-        _print(core.apply_pending(session).message if pending(session) else "Nothing is pending.")
+        outcome = core.apply_pending(session)
+        _print("Nothing was pending." if outcome.result is core.Result.NOTHING else outcome.message)
     except Held as obstacle:  # Such as a turn that was cut off, which starting the host is the cure for.
+        if session.journal.interrupted():
+            raise
         _remark(str(obstacle))
     _print(launch.announcement)
     sys.stdout.flush()
@@ -138,14 +141,18 @@ def _resume(session: Session) -> int:
 
 
 def _run_app(log: Path | None, home: Home, arguments: Namespace, *, demo: bool = False) -> int:
-    settings = (Settings() if demo else load_settings(home.config_file)).updated(arguments.overrides)
+    (Settings() if demo else load_settings(home.config_file)).updated(arguments.overrides)  # Fail early.
     with closing(CountingProcess()) as count:
         if not (log and home.token_cache(log).exists()):
             count.start()
         from shake_tui.app import ShakeApp
 
-        app = ShakeApp(log, home, settings, count, demo=demo, deep=getattr(arguments, "deep", False))
+        app = ShakeApp(
+            log, home, arguments.overrides, count, demo=demo, deep=getattr(arguments, "deep", False)
+        )
         to_resume = app.run()
+    if not demo:
+        drop_unneeded_copies(home)
     return _resume(Session(to_resume, home=home)) if to_resume else app.return_code or 0
 
 

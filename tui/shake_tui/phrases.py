@@ -4,8 +4,6 @@ from shake_core import Plan
 from shake_core.text import plural
 from shake_tui.figures import percent
 
-ASSUMPTION = "assuming a warm cache, and cached tokens at a tenth of the price"
-
 
 def totals(plan: Plan) -> str:
     if not plan.saved:
@@ -15,8 +13,8 @@ def totals(plan: Plan) -> str:
 
 def cost(plan: Plan) -> str:
     return (
-        f"Frees ~{plan.saved:,} tokens. ~{plan.recache:,} must be cached again, which pays back "
-        f"after about {plural(plan.payback, 'request')} ({ASSUMPTION})."
+        f"Frees ~{plan.saved:,} tokens; ~{plan.recache:,} must be cached again. That pays back in "
+        f"~{plural(plan.payback, 'request')} if cached tokens cost a tenth."
     )
 
 

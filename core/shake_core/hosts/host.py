@@ -21,7 +21,7 @@ class Activity(StrEnum):
     IDLE = "idle"
     BUSY = "busy"
     UNKNOWN = "unknown"
-    """Not in a turn; whether the host has the session open cannot be told on this platform."""
+    """Whether the host has the session open cannot be told."""
 
     @property
     def running(self) -> bool:
@@ -48,6 +48,7 @@ class Host(ABC):
     """How many folders lie between that and a log."""
     keeps_originals = True
     """Whether a record, once written, stays in the log and in its forks."""
+    torn_advice = "remove its last line before you resume the session"
     applies_live = False
     """Whether a running host takes a shake before its next request, rather than when it has exited."""
 

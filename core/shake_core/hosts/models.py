@@ -1,6 +1,7 @@
 """Which models tie their thinking to the history before it."""
 
 import re
+from functools import lru_cache
 
 _CLAUDE = re.compile(r"claude|anthropic|opus|sonnet|haiku", re.IGNORECASE)
 _OTHERS = re.compile(
@@ -8,6 +9,7 @@ _OTHERS = re.compile(
 )
 
 
+@lru_cache(maxsize=64)
 def binds_thinking(model: str, *, anthropic_api: bool) -> bool:
     """Claude models do. Behind Anthropic's API an unfamiliar name may well be a gateway's alias for one, and
     taking it for Claude is the mistake that leaves a session able to continue.

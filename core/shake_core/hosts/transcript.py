@@ -75,7 +75,7 @@ class Transcript(ABC):
 
     def _stamp(self, record: Record) -> Stamp | None:
         if stamp := Stamp.on(record):
-            self.ledger.enter(stamp.fragments, stamp.restored)
+            self.ledger.enter(stamp.carried + stamp.fragments, stamp.restored)
         return stamp
 
     def _name_after(self, message: Message) -> None:

@@ -50,12 +50,12 @@ def find_blocks(text: str) -> list[Block]:
             if line[0] == "<" or tags:
                 tags.append((found[1], start if line[0] == "<" else -1))
         elif tags and (found := _CLOSING_TAG.fullmatch(bare)):
-            name, opened = tags.pop()
-            if name != found[1]:
-                tags.clear()
-            elif opened >= 0:
-                while blocks and blocks[-1].start > opened:
-                    blocks.pop()
+            matches = found[1] == tags[-1][0]
+            name, opened = tags[-1 if matches else 0]
+            del tags[-1 if matches else 0 :]
+            while opened >= 0 and blocks and blocks[-1].start > opened:
+                blocks.pop()
+            if matches and opened >= 0:
                 blocks.append(Block(Kind.XML, name, opened, end))
         else:
             awaited = _still_awaited(line, "")

@@ -12,7 +12,7 @@ READ_TOOL = "shake_read"
 
 _SUBJECT_KEYS = (
     *("command", "cmd", "pattern", "file_path", "filePath", "path", "notebook_path"),
-    *("url", "query", "skill", "name", "ref", "description", "prompt"),
+    *("url", "query", "skill", "name", "ref", "description", "prompt", "code"),
 )
 _HOLDS = {
     name: reason
@@ -36,7 +36,9 @@ def _plain(name: str) -> str:
 
 
 def reads_back(call: Part | None) -> bool:
-    return call is not None and _plain(call.name) == _plain(READ_TOOL)
+    """Whether the call is `shake_read`, or a script that calls it."""
+    name = _plain(call.name) if call else ""
+    return name == "shakeread" or (name == "runcode" and call is not None and READ_TOOL in call.text)
 
 
 def hold_reason(call: Part | None) -> Reason | None:

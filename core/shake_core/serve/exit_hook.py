@@ -6,7 +6,6 @@ leaves a process behind, which waits until the host has gone.
 
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from shake_core.errors import Held, ShakeError
@@ -14,6 +13,7 @@ from shake_core.hosts.callback import core_command
 from shake_core.operations import apply_pending
 from shake_core.session import Session
 from shake_core.store.home import Home, log_hash
+from shake_core.store.requests import Event, State
 
 _PATIENCE_SECONDS = 120
 """Codex's daemon keeps a thread for about a minute after the user quits."""
@@ -29,10 +29,15 @@ def session_ended(home: Home, log: str | None) -> None:
 def apply_after_exit(home: Home, log: Path) -> None:
     """If the host stays, so does the request. A failure is kept with the request, for the screen to show."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    with suppress(ShakeError):
-        session = Session(log, home=home)
-        while time.monotonic() < deadline:
-            with suppress(Held):
-                apply_pending(session)
-                return
+    session = Session(log, home=home)
+    while time.monotonic() < deadline:
+        try:
+            apply_pending(session)
+        except Held:
             time.sleep(0.25)
+            continue
+        except ShakeError as error:
+            with session.slot.locked():
+                if session.slot.state() is State.PENDING:
+                    session.slot.move(Event.FAIL, reason=str(error))
+        return

@@ -31,7 +31,7 @@ def _answer(home: Home, question: Record) -> Record:
         return page
     if (batch := start_for_host(session)) is None:
         return {"records": []}
-    return {"seq": batch.change.seq, "records": batch.records, "request": session.slot.path.name}
+    return {"seq": batch.change.seq, "records": batch.records}
 
 
 def _command(home: Home, question: Record) -> str:

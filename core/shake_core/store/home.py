@@ -32,6 +32,9 @@ class Home(Struct, frozen=True):
     def requests(self) -> Path:
         return self.data / "requests"
 
+    def originals(self, host: str) -> Path:
+        return self.data / "originals" / host
+
     def token_cache(self, log: Path) -> Path:
         return self.cache / "tokens" / log_hash(log)
 

@@ -5,6 +5,9 @@ cut off by a kill or a power failure is finished by the next run, if the log sti
 """
 
 import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from shake_core.errors import Held, Refused
@@ -29,11 +32,15 @@ class Journal:
                 "the log is unchanged, so put that right and try again."
             ) from None
         finally:
-            if not self.interrupted():
-                self._path.unlink(missing_ok=True)
+            self.tidy()
 
     def interrupted(self) -> bool:
         return self._remainder() is not None
+
+    def tidy(self) -> None:
+        """Drop a saved batch that is no longer needed, since it holds log text."""
+        if not self.interrupted():
+            self._path.unlink(missing_ok=True)
 
     def recover(self) -> bool:
         """Finish a batch that was cut off, and say whether there was one."""
@@ -62,8 +69,9 @@ class Journal:
         try:
             if os.fstat(descriptor).st_size != offset:
                 raise Held("The log grew while shake was working, so nothing was written; try again.")
-            while written < len(data):
-                written += os.write(descriptor, memoryview(data)[written:])
+            with _uninterrupted():
+                while written < len(data):
+                    written += os.write(descriptor, memoryview(data)[written:])
             os.fsync(descriptor)
         except OSError:
             if written and os.fstat(descriptor).st_size == offset + written:
@@ -71,3 +79,18 @@ class Journal:
             raise
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Make Ctrl-C, a closed terminal and a polite kill wait, since each would end a write halfway."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(
+        signal.SIG_BLOCK, {signal.SIGINT, signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT}
+    )
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -42,6 +42,8 @@ class Request(Struct, frozen=True):
     saved: int = 0
     """The estimate at the time of scheduling."""
     started: bool = False
+    log: str = ""
+    """Lets a plugin tell the session's request from that of a copy of its log."""
 
 
 class State(StrEnum):
@@ -77,7 +79,8 @@ TRANSITIONS = {
 class Slot:
     """Holds a session's one request."""
 
-    def __init__(self, folder: Path, name: str) -> None:
+    def __init__(self, folder: Path, name: str, log: Path) -> None:
+        self._log = log
         self.path = folder / f"{name}.json"
         self._failure = folder / f"{name}.failed"
         self._lock = folder / f"{name}.lock"
@@ -126,5 +129,5 @@ class Slot:
             self.path.unlink(missing_ok=True)
         else:
             assert request
-            store(self.path, replace(request, started=target is State.STARTED))
+            store(self.path, replace(request, started=target is State.STARTED, log=str(self._log)))
         self._failure.unlink(missing_ok=True)

@@ -8,12 +8,12 @@ from shake_tui.demo import story
 from shake_tui.demo.log import DemoLog
 
 
-def create_demo(folder: Path, count: Count) -> Session:
+def create_demo(folder: Path, settings: Settings, count: Count) -> Session:
     """Everything, from the log to the settings and the bridge, lies in the folder."""
     path = folder / "dsh" / "sessions" / "uploader" / "demo" / "demo.jsonl"
     log = DemoLog(path, story.TITLE, story.SYSTEM_PROMPT, count)
     log.play(story.FIRST_TURNS)
-    session = Session(path, home=Home.at(folder / "shake"), count=count)
+    session = Session(path, home=Home.at(folder / "shake"), settings=settings, count=count)
     session.setup.install()
     apply(session, session.plan(settings=Settings(protected_tokens=100)))
     log.play(

@@ -65,12 +65,10 @@ class ReviewScreen(Page[Path | None]):
         ("~", "an o200k_base estimate; “provider” is the last size on record"),
     )
 
-    def __init__(
-        self, open_session: Callable[[Progress], Session], settings: Settings, *, deep: bool, demo: bool
-    ) -> None:
+    def __init__(self, open_session: Callable[[Progress], Session], *, deep: bool, demo: bool) -> None:
         super().__init__()
         self._open_session = open_session
-        self.settings, self.deep, self.demo = settings, deep, demo
+        self.settings, self.deep, self.demo = Settings(), deep, demo
         self.background = Background()
         self.session: Session | None = None
         self.review: Review | None = None
@@ -142,6 +140,7 @@ class ReviewScreen(Page[Path | None]):
         session = self.session = self.session or self._open_session(progress)
         if self._choices is None:
             choices = self._choices = session.choices()
+            self.settings = session.settings
         session.refresh(progress)
         if shown and shown.plan.context is session.context:
             standing = status(session)

@@ -131,7 +131,7 @@ class ViewerScreen(Page[Undo | None]):
         if self._matches:
             start, end = (at - page.offset for at in self._matches[self._match])
             match = (max(0, start), end) if end > 0 and start < size else None
-            found = f"match {self._match + 1} of {len(self._matches)}, enter for more · "
+            found = f"match {self._match + 1}/{len(self._matches)} (⏎) · "
         self.pane.border_subtitle = (
             f"{found}page {number + 1} of {self.pages} · offset {page.offset:,} · "
             f"length {len(page.text):,} of {page.total_length:,}"

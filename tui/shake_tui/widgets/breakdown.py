@@ -26,7 +26,7 @@ class Breakdown(Canvas):
             return []
         half, total = width // 2, review.plan.total
         kinds = _table("By kind", review.by_kind, {}, total, half, height, ink)
-        tools = _table("By tool (━ will go)", review.by_tool, review.going, total, half, height, ink)
+        tools = _table("By tool", review.by_tool, review.going, total, half, height, ink)
         blank = [Segment(" " * half)]
         return [[*(kinds[y:] or [blank])[0], *(tools[y:] or [blank])[0]] for y in range(height)]
 
@@ -58,7 +58,7 @@ def _table(
             [
                 *numbers,
                 Segment("━" * shaded, ink.go),
-                left("─" * (cells - shaded), gauge + 2 - shaded, ink.muted),
+                left("━" * (cells - shaded), gauge + 2 - shaded, ink.faint),
             ]
         )
     return lines

@@ -51,7 +51,7 @@ class Overview(Canvas):
             _headline(review, width, ink),
             _map(review, width, ink),
             _pointer(review, self.index, width, ink),
-            _spread(_legend(review, ink), _reported(review, ink), width),
+            _spread(_legend(review, " " if width < 90 else "   ", ink), _reported(review, ink), width),
             _shares(review, width, ink),
         ]
 
@@ -94,7 +94,7 @@ def _pointer(review: Review, index: int | None, width: int, ink: Ink) -> list[Se
     return [Segment(" " * start), Segment("▲".center(max(1, end - start), "▔"), ink.plain)]
 
 
-def _legend(review: Review, ink: Ink) -> list[Segment]:
+def _legend(review: Review, gap: str, ink: Ink) -> list[Segment]:
     plan = review.plan
     amounts = {
         State.KEPT: max(0, plan.total - plan.protected - plan.saved),
@@ -108,7 +108,7 @@ def _legend(review: Review, ink: Ink) -> list[Segment]:
         for segment in (
             Segment(state.shade, ink[state.ink]),
             Segment(f" {state.title} ", ink.muted),
-            Segment(f"{short(tokens)}  ", ink.plain),
+            Segment(f"{short(tokens)}{gap}", ink.plain),
         )
     ]
 

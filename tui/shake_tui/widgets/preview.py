@@ -75,7 +75,8 @@ def _verdict(review: Review, index: int) -> list[Passage]:
     run = f"{candidate.label}: " if candidate.kind is Kind.STEPS else ""
     sizes = f"{run}~{candidate.tokens:,} → ~{candidate.tokens - candidate.saved:,} tokens"
     goes = plan.is_selected(candidate)
-    key = "" if review.frozen else " Space keeps it." if goes else " Space removes it."
+    it = "this step" if run else "it"
+    key = "" if review.frozen else f" Space keeps {it}." if goes else " Space removes it."
     after = "\n".join(candidate.preview(0))
     verdict = f"{sizes}, {'saves' if goes else 'would save'} ~{candidate.saved:,}.{key}"
     shown = [Passage(verdict, ink="go" if goes else "strong")]

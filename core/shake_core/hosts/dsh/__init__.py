@@ -32,6 +32,7 @@ class Dsh(LockingHost):
     sessions = "sessions"
     depth = 2
     applies_live = True
+    torn_advice = "resume the session once in DSH, which drops it, and try again"
 
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session" and "createdAt" in first

@@ -41,7 +41,7 @@ class DshTranscript(Transcript):
         """By the seqs of their request and of their message, with their refs."""
         self._header_prompt = ""
         self._usage: int | None = None
-        self._anthropic_api = False
+        self._bound: set[int] = set()
 
     def position(self, *, in_turn: bool) -> int:
         """The seq of the first control record, which follows our own `turn/start` if no turn is open."""
@@ -58,7 +58,7 @@ class DshTranscript(Transcript):
             messages.insert(0, Message("", Role.SYSTEM, (Part(PartKind.TEXT, self._header_prompt, "", ()),)))
         operation = self.open_operation
         self.left_request = operation.as_request(self._messages) if operation and self._unstarted else None
-        bound = binds_thinking(self.model, anthropic_api=self._anthropic_api)
+        bound = any(seq in self._messages for seq in self._bound)
         traits = Traits(
             Thinking.BLOCKS if bound else Thinking.KEEP,
             control.EXCERPT_MARKER,
@@ -142,7 +142,13 @@ class DshTranscript(Transcript):
             counts = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
             self._usage = sum([usage.get(name) or 0 for name in counts])
         response = (body_of(event).get("source", {}).get("replayState") or {}).get("response", {})
-        self._anthropic_api = response.get("api") == "anthropic-messages"
+        model, anthropic_api = (
+            string(response.get("model", self.model)),
+            response.get("api") == "anthropic-messages",
+        )
+        # By the model that thought, not the current one, since the user may switch back.
+        if binds_thinking(model, anthropic_api=anthropic_api):
+            self._bound.add(event["seq"])
 
     def _note_control(self, event: Record) -> None:
         operation, self._unstarted = control.read_control(event["data"]["source"])

@@ -25,10 +25,10 @@ class Entry(Struct, gc=False):
     key: str
     """The id that it had when it was first written. A shake copies entries under new ids."""
     place: Place
+    stamp: Stamp | None
     first_kept: str | None = None
     """For a compaction, the id from which on older entries are still sent."""
-    model: str | None = None
-    anthropic_api: bool | None = None
+    binds_thinking: bool = False
     usage: int | None = None
 
 
@@ -66,11 +66,9 @@ class PiTranscript(Transcript):
                 [path[at], *(entry for entry in path[kept:] if entry.first_kept is None)],
                 path[at:],
             )
-        self.model = next((entry.model for entry in reversed(path) if entry.model), "")
-        anthropic_api = next(
-            (entry.anthropic_api for entry in reversed(path) if entry.anthropic_api is not None), False
-        )
-        bound = binds_thinking(self.model, anthropic_api=anthropic_api)
+        self.ledger.follow(entry.stamp for entry in path if entry.stamp)
+        # By the models that thought, not the current one, since the user may switch back.
+        bound = any(entry.binds_thinking for entry in sent)
         usage = next((entry.usage for entry in reversed(recent) if entry.usage), None)
         messages = list(filter(None, map(self._message_of, sent)))
         return Context.of(messages, Traits(Thinking.DROP_LATER if bound else Thinking.KEEP), usage)
@@ -91,18 +89,18 @@ class PiTranscript(Transcript):
         if not self.records:
             self._begin(record)
             return
+        if record["type"] == "session":  # pi writes a second header into a file that it found empty.
+            return
         if self._linked:
             identity, parent = string(record["id"]), record["parentId"] and string(record["parentId"])
         else:  # Version 1 is a plain list, whose entries go by their index.
             identity, parent = str(self.records), self._leaf.id if self._leaf else None
         stamp = self._stamp(record)
-        entry = Entry(identity, parent, stamp.key if stamp and stamp.key else identity, place)
+        entry = Entry(identity, parent, stamp.key if stamp and stamp.key else identity, place, stamp)
         match record["type"]:
             case "compaction":
                 entry.first_kept = str(record.get("firstKeptEntryId", record.get("firstKeptEntryIndex")))
                 self._messages.clear()  # What stays in the context is read again from its place.
-            case "model_change":
-                entry.model = string(record["modelId"])
             case "session_info":
                 self.title = string(record.get("name") or self.title)
             case "message":
@@ -131,16 +129,16 @@ class PiTranscript(Transcript):
         role = message["role"]
         self.in_turn = role in ("user", "toolResult") or message.get("stopReason") == "toolUse"
         if is_sent_reply(message):
-            entry.model, entry.anthropic_api = (
-                string(message.get("model", "")),
-                message.get("api") == "anthropic-messages",
+            anthropic_api = message.get("api") == "anthropic-messages"
+            entry.binds_thinking = binds_thinking(
+                string(message.get("model", "")), anthropic_api=anthropic_api
             )
             entry.usage = sum([message.get("usage", {}).get(name, 0) for name in USAGE_COUNTS])
 
     def _message_of(self, entry: Entry) -> Message | None:
         if entry.id not in self._messages:
             record = entry.place.fetch()
-            self._messages[entry.id] = _message(record, entry.key, Stamp.on(record))
+            self._messages[entry.id] = _message(record, entry.key, entry.stamp)
         return self._messages[entry.id]
 
 

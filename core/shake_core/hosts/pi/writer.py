@@ -48,6 +48,9 @@ def write(transcript: PiTranscript, change: Change) -> list[Record]:
     for entry in path[start:]:
         ids = [add(_copy(key, record, strip=key in stale)) for key, record in successors.of(entry)]
         new_ids[entry.id] = ids[0] if ids else parent or ""
+    # An overflow error at the end would make pi compact the shaken session. Errors are never sent anyway.
+    while batch and batch[-1].get("message", {}).get("stopReason") == "error":
+        parent = batch.pop()["parentId"]
     _set_usage([record["message"] for record in batch if record["type"] == "message"], change.usage)
     add(
         {"type": "custom", "customType": "shake", "timestamp": timestamp(), STAMP_KEY: change.closing_stamp()}
