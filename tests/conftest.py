@@ -1,10 +1,14 @@
+import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from shake_core import HOSTS
+from shake_tui.cli import main
+from tests.support.scribes import SCRIBES
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -19,7 +23,7 @@ def home(tmp_path, monkeypatch):
     folder.mkdir()
     for name in (
         *(host.variable for host in HOSTS.values()),
-        "NO_COLOR",
+        *("NO_COLOR", "COLORFGBG", "SHAKE_THEME"),
         *(n for n in os.environ if "XDG_" in n),
     ):
         monkeypatch.delenv(name, raising=False)
@@ -36,3 +40,34 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SHAKE_TEST_SHARED names no folder of sample logs")
     return Path(folder)
+
+
+@pytest.fixture(params=SCRIBES)
+def scribe(request):
+    """An empty session of each host, in that host's own folder."""
+    return SCRIBES[request.param]()
+
+
+@pytest.fixture
+def shake(capsys):
+    """Run a command in this process, for its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        try:
+            code = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            code = stop.code
+        return Ran(code, *capsys.readouterr())
+
+    return run
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)

@@ -9,6 +9,8 @@ from shake_core import Activity, Held, Kind, Refused, Settings
 from shake_core.rules.deep import HEADER
 from tests.real.conftest import every_host, on
 from tests.support.agents import until
+from tests.support.faults import killed_at
+from tests.support.scribes import SCRIBES
 from tests.support.story import CODE, REPLY, STORY, XML, Look, Run, Say, Think, bulk
 from tests.support.wire import agent_side
 
@@ -215,3 +217,15 @@ def test_after_uninstalling_sessions_open_and_the_tool_is_gone(agent):
     assert len(request.refs) == 4 and not agent.session().setup.installed()
     agent.id = None
     assert "shake_read" not in str(agent.say("A new session.").tools)
+
+
+@every_host
+def test_the_host_opens_what_the_scribes_write_and_an_interrupted_write_once_finished(agent):
+    scribe = SCRIBES[agent.name](cwd=str(agent.work)).play()
+    agent.id, agent.model.binds_thinking = scribe.id, False
+    resumes_as_read(agent)
+    assert killed_at("write", agent.log, "apply") and agent.session().journal.interrupted()
+    assert "cut off" in agent.shake("cancel", agent.id, check=False).stderr
+    core.apply(agent.session())
+    request = resumes_as_read(agent)
+    assert request.refs and "ALPHA line" not in request.text and "RECENT2 line" in request.text

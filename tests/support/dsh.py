@@ -86,6 +86,7 @@ class Dsh(Agent):
             )
         except BaseException:
             self._stop()
+            self.process = None
             raise
         self.id = self._session.id
 
@@ -166,9 +167,12 @@ class DshWeb(Dsh):
 
     def _send(self, prompt):
         before = self._turns()
+        self.submit(prompt)
+        until(lambda: self.process.poll() is not None or self._turns() > before)
+
+    def submit(self, prompt):
         content = [{"type": "text", "text": prompt}]
         self.rpc(
             "session/prompt",
             request={"requestId": str(uuid4()), "sessionId": self.id, "mode": "queue", "content": content},
         )
-        until(lambda: self.process.poll() is not None or self._turns() > before)

@@ -1,0 +1,1 @@
+"""Timings and savings. Nothing here is a test: run `python -m tests.benchmark`."""

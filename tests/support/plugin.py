@@ -1,0 +1,20 @@
+"""Records as the `dsh-shake` plugin leaves them."""
+
+from uuid import uuid4
+
+from shake_core import Session
+from shake_core.drafting import Draft, freeze
+from shake_core.records import encode_lines
+
+
+def leave_request(log):
+    """Append the control record of a request that has not run, with a UUID for an id as the plugin has."""
+    session = Session(log)
+    transcript = session.transcript
+    change = Draft(session, freeze(session.plan()), in_turn=False).change
+    control = transcript.records_for(change)[1]
+    source, identity = control["data"]["source"], str(uuid4())
+    source["operationId"] = source["current"]["operationId"] = identity
+    control["seq"] = source["current"]["requestSeq"] = transcript.next_seq
+    with log.open("ab") as file:
+        file.write(transcript.log.pack(encode_lines([control])))
