@@ -1,16 +1,16 @@
-"""Reading a Claude Code log: a tree of rows, in which the last version of a repeated uuid wins."""
+"""Reading a Claude Code log: from its rows to the messages that it would send."""
 
 import re
 from collections.abc import Iterator
 from sys import intern
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from shake_core.change import Change
 from shake_core.context import Context, Mark, Message, PartKind, Role, Thinking, Traits
 from shake_core.fragments import STAMP_KEY, Stamp
 from shake_core.hosts.claude_code.rows import messages_of
+from shake_core.hosts.claude_code.tree import Row, Tree
 from shake_core.hosts.models import binds_thinking
 from shake_core.hosts.transcript import Transcript, broken_chain, joined, stamped
 from shake_core.logfile import LogFile, Place
@@ -23,29 +23,17 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
-class Row(Struct, gc=False):
-    uuid: str
-    parent: str | None
-    kind: str
-    """The row's type, or `result` for a user row with tool results, or `THINKING_STRIPPED`."""
-    reply: str
-    """The id that the rows of one reply share."""
-    place: Place
-    earlier: "Row | None"
-
-
 class ClaudeTranscript(Transcript):
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
-        self.rows: dict[str, Row] = {}
-        self.leaf: str | None = None
+        self.tree = Tree()
+        self.rows = self.tree.rows
         self.last_prompt: Record = {}
         self.chain: list[Row] = []
         """From the root to the leaf, as of the last `context()`."""
         self._replies: dict[str, list[str]] = {}
         self._results: dict[str | None, list[str]] = {}
         self._progress: dict[str, str | None] = {}
-        self._preserved: dict[str, tuple[str, list[str]]] = {}
         self._messages: dict[str, tuple[Message, ...]] = {}
         self._sidechain: bool | None = None
         self._named_by_user = False
@@ -94,16 +82,14 @@ class ClaudeTranscript(Transcript):
         elif kind == "attachment" and record["attachment"]["type"] == THINKING_STRIPPED:
             kind = THINKING_STRIPPED
         elif record.get("subtype") == "compact_boundary":
-            self._compact(uuid, record.get("compactMetadata") or {})
+            self._compact(place, record.get("compactMetadata") or {})
         elif messages:
             self._name_after(messages[0])
         earlier = self.rows.get(uuid)
-        self.rows[uuid] = Row(uuid, parent, intern(kind), reply, place, earlier)
+        self.tree.add(Row(uuid, parent, intern(kind), reply, place, earlier))
         self._messages[uuid] = messages
-        if earlier is None:
-            self.leaf = uuid
-            if not self._id_is_known:
-                self.session_id = string(record.get("sessionId", self.session_id))
+        if earlier is None and not self._id_is_known:
+            self.session_id = string(record.get("sessionId", self.session_id))
 
     def _begin(self, record: Record) -> None:
         self.cwd, self._sidechain = string(record.get("cwd", "")), bool(record.get("isSidechain"))
@@ -111,48 +97,31 @@ class ClaudeTranscript(Transcript):
             self.read_only = "This is a subagent's log, which shake only inspects; nothing changed."
 
     def _note(self, record: Record, kind: str) -> None:
-        if kind == "last-prompt" and (leaf := record.get("leafUuid")):
-            self.last_prompt = record
-            if (known := self._progress.get(leaf, leaf) or "") in self.rows:
-                self.leaf = known
+        if kind == "last-prompt":
+            leaf, explicit = record.get("leafUuid"), record.get("explicit") is True
+            if leaf or (explicit and "leafUuid" in record):
+                self.last_prompt = record
+                self.tree.point(self._progress.get(leaf, leaf) if leaf else None, explicit=explicit)
         elif kind in _TITLES and (kind == "custom-title" or not self._named_by_user):
             self.title = string(record.get(_TITLES[kind]) or self.title)
             self._named_by_user = kind == "custom-title"
 
-    def _compact(self, boundary: str, metadata: Record) -> None:
+    def _compact(self, boundary: Place, metadata: Record) -> None:
         self._messages.clear()  # What comes back into the context is read again from its place.
+        anchor, uuids = "", []
         if kept := metadata.get("preservedMessages"):
-            self._preserved[boundary] = (string(kept["anchorUuid"]), list(map(string, kept["uuids"])))
-        elif segment := metadata.get("preservedSegment"):
-            uuids = [row.uuid for row in self._walk(segment["tailUuid"])]
-            if segment["headUuid"] in uuids:
-                self._preserved[boundary] = (
-                    string(segment["anchorUuid"]),
-                    uuids[uuids.index(segment["headUuid"]) :],
-                )
-
-    def _walk(self, leaf: str | None) -> list[Row]:
-        chain: list[Row] = []
-        row = self.rows.get(leaf) if leaf else None
-        while row:
-            chain.append(row)
-            if len(chain) > len(self.rows):
-                raise self.log.error(row.place.line, "is its own ancestor")
-            row = self.rows.get(row.parent) if row.parent else None
-        return chain[::-1]
+            anchor, uuids = string(kept["anchorUuid"]), list(map(string, kept["uuids"]))
+        elif kept := metadata.get("preservedSegment"):
+            anchor, uuids = string(kept["anchorUuid"]), self.tree.segment(kept["headUuid"], kept["tailUuid"])
+        self.tree.compact(boundary, anchor, uuids)
 
     def context(self) -> Context:
-        chain = self._walk(self.leaf)
+        chain = self.tree.chain()
         self.notice = ""
         if chain and chain[0].parent:
             self.notice = broken_chain(chain[0].place)
-        anchor, preserved = self._preserved.get(chain[0].uuid, ("", [])) if chain else ("", [])
-        if preserved:
-            chain = [row for row in chain if row.uuid not in preserved]
-            after = next((index for index, row in enumerate(chain, 1) if row.uuid == anchor), len(chain))
-            chain[after:after] = [self.rows[uuid] for uuid in preserved if uuid in self.rows]
         self.chain = chain
-        messages = self._assemble(chain, set(preserved))
+        messages = self._assemble(chain, set(self.tree.preserved))
         bound = binds_thinking(self.model, anthropic_api=True)
         return Context.of(messages, Traits(Thinking.DROP_ALL if bound else Thinking.KEEP), self._usage(chain))
 
@@ -163,14 +132,21 @@ class ClaudeTranscript(Transcript):
         unbroken = ""  # The reply whose rows the chain is in, with nothing else since it began.
         barrier = False
         stripped = 0
+        chained = {row.uuid for row in chain}
         for row in chain:
             if row.uuid in replies:
                 if replies[row.uuid] != unbroken:
                     pinned.add(replies[row.uuid])
                 continue
             if row.kind == "assistant":
-                added = self._step(row, replies)
+                added, notes = self._step(row, replies, chained)
                 unbroken = added[0].key if added else ""
+                for note in notes:
+                    added += (said := self._messages_of(note))
+                    if note.kind == THINKING_STRIPPED:
+                        stripped = len(messages) + len(added)
+                    if said or note.kind == THINKING_STRIPPED:
+                        pinned.add(unbroken)  # It would leave with the step that it hangs off.
             else:
                 added = list(self._messages_of(row))
                 if added or row.kind != "system":
@@ -188,8 +164,13 @@ class ClaudeTranscript(Transcript):
                 messages[index] = replace(message, foldable=False)
         return messages
 
-    def _step(self, reached: Row, replies: dict[str, str]) -> list[Message]:
-        """A whole reply and its results. Parallel results hang off their own calls, away from the chain."""
+    def _step(
+        self, reached: Row, replies: dict[str, str], chained: set[str]
+    ) -> tuple[list[Message], list[Row]]:
+        """A whole reply with its results, and the attachments that Claude Code sends with them.
+
+        Parallel results hang off their own calls, away from the chain, and so does what hooks add to a call.
+        """
         rows = self.rows
         members = [rows[uuid] for uuid in self._replies[reached.reply] if rows[uuid].reply == reached.reply]
         results = [
@@ -199,13 +180,14 @@ class ClaudeTranscript(Transcript):
             if rows[uuid].kind == "result" and rows[uuid].parent == member.uuid and uuid not in replies
         ]
         if len(results) > 1:
-            results.sort(key=_first_line)
+            results.sort(key=lambda row: row.first_line)
         blocks = [message for member in members for message in self._messages_of(member)]
         for row in (*members, *results):
             replies[row.uuid] = blocks[0].key if blocks else ""
-        return ([joined(blocks)] if blocks else []) + [
-            each for row in results for each in self._messages_of(row)
-        ]
+        messages = [joined(blocks)] if blocks else []
+        messages += (each for row in results for each in self._messages_of(row))
+        notes = [note for row in (*members, *results) for note in self.tree.trailing(row, chained)]
+        return messages, notes if results else []
 
     def _messages_of(self, row: Row) -> tuple[Message, ...]:
         if (messages := self._messages.get(row.uuid)) is None:
@@ -234,12 +216,6 @@ def input_tokens(row: Record) -> int:
 def _enlist(uuids: list[str], uuid: str) -> None:
     if uuid not in uuids:
         uuids.append(uuid)
-
-
-def _first_line(row: Row) -> int:
-    while row.earlier:
-        row = row.earlier
-    return row.place.line
 
 
 def _stamped(messages: tuple[Message, ...], stamp: Stamp | None) -> tuple[Message, ...]:

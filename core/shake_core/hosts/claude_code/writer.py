@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from shake_core.change import Change, Fold, Unfold
 from shake_core.context import Thinking
 from shake_core.fragments import STAMP_KEY
@@ -14,26 +16,19 @@ _ENVELOPE = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "versi
 
 
 def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
-    """Thinking leaves before any text changes, so that the model accepts a batch that was cut off."""
+    """The order lets a batch that was cut off after any row resume: first the leaf is fixed, and thinking
+    leaves before any text changes. See `tree` for how Claude Code finds the leaf.
+    """
     if not change:
         return []
-    leaf = transcript.leaf or ""
-    opening: list[Record] = []
-    if transcript.context().traits.thinking is Thinking.DROP_ALL:
-        marker = _row(transcript.current(leaf), leaf, str(uuid4()), "attachment", timestamp())
-        marker |= {
-            "attachment": {"type": THINKING_STRIPPED, "scope": "all"},
-            STAMP_KEY: change.closing_stamp(),
-        }
-        opening, leaf = [marker], marker["uuid"]
-    # Without this, a session that was killed in mid-turn resumes from an older leaf and loses that turn.
-    pointer = {
-        **transcript.last_prompt,
-        "type": "last-prompt",
-        "leafUuid": leaf,
-        "sessionId": transcript.session_id,
-    }
-    pointer.pop(STAMP_KEY, None)
+    strips = transcript.context().traits.thinking is Thinking.DROP_ALL
+    path = transcript.tree.chain()
+    leaf = transcript.current(path[-1].uuid)
+    opening = [_pointer(transcript, next((row for row in path[::-1] if row.is_message), path[-1]).uuid)]
+    if strips:
+        leaf = _row(leaf, leaf["uuid"], str(uuid4()), "attachment", timestamp())
+        leaf["attachment"] = {"type": THINKING_STRIPPED, "scope": "all"}
+        opening.append(leaf | {STAMP_KEY: replace(change, unfolds=()).closing_stamp()})
 
     rows = change.revised(transcript.current)
     positions = {row.uuid: index for index, row in enumerate(transcript.chain)}
@@ -45,10 +40,15 @@ def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
     folded = {key for fold in change.folds for key in fold.records}
     for row in transcript.newest_reply([row for row in transcript.chain if row.uuid not in folded]):
         _set_usage(rows.setdefault(row["uuid"], row), change.usage)
-    closing = pointer if opening else {**pointer, STAMP_KEY: change.closing_stamp()}
-    # After a compaction Claude Code ignores the pointer and resumes from the row that was written last.
-    last = opening[0] if opening else rows.pop(leaf, None) or transcript.current(leaf)
-    return [*opening, pointer, *rows.values(), last, closing]
+    leaf, closing = rows.pop(leaf["uuid"], leaf), _pointer(transcript, leaf["uuid"])
+    (leaf if strips else closing)[STAMP_KEY] = change.closing_stamp()
+    return [*opening, *rows.values(), leaf, closing]
+
+
+def _pointer(transcript: ClaudeTranscript, leaf: str) -> Record:
+    kept = transcript.last_prompt.keys() - {STAMP_KEY} if transcript.tree.explicit else {"lastPrompt"}
+    pointer = {key: value for key, value in transcript.last_prompt.items() if key in kept}
+    return {"type": "last-prompt"} | pointer | {"leafUuid": leaf, "sessionId": transcript.session_id}
 
 
 def _digest(transcript: ClaudeTranscript, fold: Fold, positions: dict[str, int]) -> Record:

@@ -1,0 +1,158 @@
+"""The tree of rows in a Claude Code log, and the leaf that Claude Code resumes from.
+
+The last version of a repeated uuid wins. The leaf is the row that the latest `last-prompt` points at, unless
+the row written last, be it a repeat, descends from that one. After a compaction that preserved rows, a
+pointer counts only if it names a message that no other follows; else the row written last is the leaf. An
+`explicit` pointer, which a rewind leaves, always counts until another row is written.
+
+Preserved rows keep their old parents in the file. They are linked in again after the compaction's anchor, and
+a later row may name either the anchor or the last of them as its parent.
+"""
+
+from collections.abc import Container, Sequence
+
+from msgspec import Struct
+
+from shake_core.logfile import Place
+
+_MESSAGES = ("user", "assistant", "result")
+
+
+class Row(Struct, gc=False):
+    uuid: str
+    parent: str | None
+    kind: str
+    """The row's type, or `result` for a user row with tool results, or `thinking_stripped`."""
+    reply: str
+    """The id that the rows of one reply share."""
+    place: Place
+    earlier: "Row | None"
+
+    @property
+    def is_message(self) -> bool:
+        return self.kind in _MESSAGES
+
+    @property
+    def first_line(self) -> int:
+        row = self
+        while row.earlier:
+            row = row.earlier
+        return row.place.line
+
+
+class Tree:
+    def __init__(self) -> None:
+        self.rows: dict[str, Row] = {}
+        self.explicit = False
+        """Whether an explicit pointer is in force."""
+        self._pointer: str | None = None
+        self._pointed = False
+        self._last: Row | None = None
+        self._newest: Row | None = None
+        self._notes: dict[str | None, list[Row]] = {}
+        """By parent, the rows that are not messages."""
+        self.preserved: dict[str, str] = {}
+        """In order, each row that the latest compaction preserved, with its new parent."""
+        self._anchor = self._tail = ""
+        self._listed: dict[str, None] = {}
+        self._horizon = 0
+        """Once a compaction has preserved rows, all others before the line of the latest one are gone."""
+
+    def add(self, row: Row) -> None:
+        self.rows[row.uuid] = row
+        self.explicit = False
+        if not row.earlier or not self._is_gone(row):
+            self._last = row
+        if not row.earlier:
+            self._newest = row
+        if not row.is_message:
+            self._notes.setdefault(row.parent, []).append(row)
+
+    def point(self, uuid: str | None, *, explicit: bool) -> None:
+        """An explicit pointer at nothing is a rewind to before the first prompt."""
+        self.explicit = explicit or (self.explicit and uuid == self._pointer)
+        self._pointer, self._pointed = uuid, True
+
+    def segment(self, head: str, tail: str) -> list[str]:
+        """The rows from one to another, as the versions that list none name what they preserve."""
+        self._relink()
+        uuids = [row.uuid for row in self._walk(tail)]
+        return uuids[uuids.index(head) :] if head in uuids else []
+
+    def compact(self, boundary: Place, anchor: str, preserved: Sequence[str]) -> None:
+        uuids = dict.fromkeys(uuid for uuid in preserved if uuid != anchor)
+        self._pointer, self._anchor, self._listed = None, anchor, uuids
+        if uuids or self._horizon:
+            self._horizon = boundary.line
+
+    def chain(self) -> list[Row]:
+        """From the root to the leaf, and on through the attachments that trail it."""
+        self._relink()
+        chain = self._to_leaf()
+        if chain and self._tail and chain[-1].uuid == self._anchor:
+            chain = self._walk(self._tail)
+        return chain + self.trailing(chain[-1], ()) if chain else []
+
+    def _relink(self) -> None:
+        uuids = [uuid for uuid in self._listed if uuid in self.rows]  # A fork has them after the boundary.
+        self.preserved = dict(zip(uuids, [self._anchor, *uuids], strict=False))
+        self._tail = uuids[-1] if uuids else ""
+
+    def _to_leaf(self) -> list[Row]:
+        if self.explicit and self._pointer is None:
+            return []
+        last = self._last
+        # Old logs have no pointers, and there a repeated row does not cut off the turns after it.
+        if last and last.earlier and not (self._pointed or self._tail or self._is_tip(last)):
+            last = self._newest
+        written = self._walk(last.uuid if last else None)
+        target = self.rows.get(self._pointer or "")
+        if not target or self._is_gone(target):
+            return written
+        if not self.explicit and (
+            any(row is target for row in written) or (self._tail and not self._is_tip(target))
+        ):
+            return written
+        return self._walk(target.uuid)
+
+    def _is_tip(self, row: Row) -> bool:
+        ends = {row.uuid, *(each.uuid for each in self.trailing(row, ()))}
+        return row.is_message and not any(
+            self._parent(each) in ends and each.is_message and not self._is_gone(each)
+            for each in self.rows.values()
+        )
+
+    def _is_gone(self, row: Row) -> bool:
+        return row.first_line < self._horizon and row.uuid not in self._listed
+
+    def _parent(self, row: Row) -> str | None:
+        if not self._tail:
+            return row.parent
+        return self.preserved.get(row.uuid) or (self._tail if row.parent == self._anchor else row.parent)
+
+    def _walk(self, leaf: str | None) -> list[Row]:
+        chain: list[Row] = []
+        row = self.rows.get(leaf) if leaf else None
+        while row:
+            chain.append(row)
+            if len(chain) > len(self.rows):
+                raise row.place.log.error(row.place.line, "is its own ancestor")
+            row = self.rows.get(self._parent(row) or "")
+        return chain[::-1]
+
+    def trailing(self, row: Row, excluded: Container[str]) -> list[Row]:
+        """The rows that descend from this one with no message among them, in the order of writing."""
+        found: dict[str, Row] = {}
+        parents = [row.uuid]
+        while parents:
+            parent = parents.pop()
+            if parent == self._tail:
+                parents.append(self._anchor)
+            for note in self._notes.get(parent, ()):
+                uuid = note.uuid
+                if uuid in excluded or uuid in found or uuid in self.preserved or self._is_gone(note):
+                    continue
+                if self.rows[uuid] is note:
+                    found[uuid] = note
+                    parents.append(uuid)
+        return sorted(found.values(), key=lambda note: note.first_line)
