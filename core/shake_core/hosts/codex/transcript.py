@@ -7,17 +7,16 @@ from itertools import groupby, takewhile
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from shake_core.change import Change
 from shake_core.context import Context, Message, Part, PartKind, Role, Traits
 from shake_core.errors import LogError
 from shake_core.fragments import STAMP_KEY
 from shake_core.hosts.codex.items import message_of
+from shake_core.hosts.codex.outcomes import Outcomes
 from shake_core.hosts.transcript import Transcript, joined, stamped
 from shake_core.logfile import LogFile, Place, Progress
 from shake_core.records import Record, compact, parse_exactly, string
-from shake_core.rules.tools import READ_TOOL
 
 ROLLOUT_NAME = re.compile(
     r"rollout-.*?-(?P<thread>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_.*)?\.jsonl"
@@ -51,9 +50,7 @@ class CodexTranscript(Transcript):
         self._folder = folder
         self._versions: dict[str, _Version] = {}
         self._fetched: tuple[Place, Record] | None = None
-        self._failed: set[str] = set()
-        self._reading_back: set[str] = set()
-        self._open_script = ""
+        self._outcomes = Outcomes()
         self._usage: int | None = None
         self._approximate = False
 
@@ -85,19 +82,9 @@ class CodexTranscript(Transcript):
         messages: list[Message] = []
         sent = filter(None, self.history.values())
         for is_reply, group in groupby(sent, lambda message: message.role is Role.ASSISTANT):
-            if is_reply:
-                messages.append(joined([self._named(message) for message in group]))
-            else:
-                messages += (
-                    replace(each, error=True) if each.call_id in self._failed else each for each in group
-                )
+            items = [self._outcomes.judged(item) for item in group]
+            messages += [joined(items)] if is_reply else items
         return Context.of(messages, Traits(), self._usage)
-
-    def _named(self, item: Message) -> Message:
-        """In code mode every call is a script named `exec`; one that read back counts as `shake_read`."""
-        if item.parts and item.parts[0].call_id in self._reading_back:
-            return replace(item, parts=(replace(item.parts[0], name=READ_TOOL),))
-        return item
 
     def _inherit(self, path: Path, depth: int) -> None:
         """Forks and reverts copy nothing: their header names a prefix of another file."""
@@ -127,11 +114,8 @@ class CodexTranscript(Transcript):
         self.next_ordinal = record["ordinal"] + 1 if "ordinal" in record else None
         match kind:
             case "response_item":
-                self._add(str(self.records), record, place, None)
-                if payload["type"] == "custom_tool_call":
-                    self._open_script = payload["call_id"]
-                elif payload["type"] == "custom_tool_call_output":
-                    self._open_script = ""
+                if message := self._add(str(self.records), record, place, None):
+                    self._outcomes.follow(payload, message)
             case "event_msg":
                 self._note(payload, place)
             case "compacted":
@@ -145,7 +129,7 @@ class CodexTranscript(Transcript):
                 self.session_id, self.cwd = string(payload["id"]), string(payload.get("cwd", ""))
                 self.in_turn = False
 
-    def _add(self, key: str, entry: Record, place: Place, index: int | None) -> None:
+    def _add(self, key: str, entry: Record, place: Place, index: int | None) -> Message | None:
         stamp = self._stamp(entry)
         key = stamp.key if stamp and stamp.key else key
         if message := message_of(entry["payload"], key):
@@ -153,6 +137,7 @@ class CodexTranscript(Transcript):
             self._name_after(message)
         self.history[key] = message
         self._versions[key] = _Version(place, index, self._versions.get(key))
+        return message
 
     def _replace_history(self, record: Record, place: Place) -> None:
         payload = record["payload"]
@@ -181,27 +166,15 @@ class CodexTranscript(Transcript):
                 self.newest["token_count"] = place
                 self._usage = int(event["info"]["last_token_usage"]["total_tokens"])
             case "item_completed":
-                self._note_outcome(event["item"], event["item"].get("id", ""))
+                self._outcomes.note(event["item"], event["item"].get("id", ""))
             case "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end":
-                self._note_outcome({**event.get("invocation", {}), **event}, event["call_id"])
+                self._outcomes.note({**event.get("invocation", {}), **event}, event["call_id"])
             case "thread_rolled_back":
                 self._approximate = True
                 prompts = [key for key, item in self.history.items() if item and item.role is Role.USER]
                 for prompt in prompts[::-1][: event["num_turns"]]:
                     while self.history.popitem()[0] != prompt:
                         pass
-
-    def _note_outcome(self, item: Record, call_id: str) -> None:
-        """A script's inner calls have ids of their own, and are reported between it and its output."""
-        calls = {call_id, self._open_script} - {""}
-        if (
-            item.get("status") in ("failed", "declined")
-            or item.get("exit_code")
-            or item.get("success") is False
-        ):
-            self._failed |= calls
-        if item.get("tool") == READ_TOOL and self._open_script:
-            self._reading_back.add(self._open_script)
 
 
 def _item_at(compacted: Record, index: int) -> Record:
