@@ -71,6 +71,8 @@ class Message(Struct, frozen=True, gc=False):
     mark: Mark | None = None
     refs: tuple[str, ...] = ()
     """The fragments whose refs stand in this message."""
+    carried: tuple[str, ...] = ()
+    """For a digest, the fragments whose refs stand in what it folded."""
     excerpt: bool = False
     """An assistant reply that the host sends in the user's role."""
     editable: bool = True

@@ -70,7 +70,10 @@ def locate(session: str | os.PathLike[str]) -> Path:
         return matches[0].path.resolve()
     if not matches:
         raise Refused(f"There is no log or session called {name!r}; `shake list` shows the sessions here.")
-    raise Refused(f"{name!r} matches {len(matches)} sessions; give more of the id, or the log's path.")
+    some = ", ".join(listing.session_id for listing in matches[:4]) + ", …" * (len(matches) > 4)
+    raise Refused(
+        f"{name!r} matches {len(matches)} sessions ({some}); give more of the id, or the log's path."
+    )
 
 
 def host_of(path: Path) -> Host:

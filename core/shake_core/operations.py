@@ -260,7 +260,7 @@ def _schedule_undo(session: Session, request: Request) -> Outcome:
 
 def _require_writable(session: Session) -> None:
     if reason := session.transcript.read_only:
-        raise Refused(reason)
+        raise Refused(f"{reason} Nothing was changed.")
 
 
 def _require_not_busy(session: Session) -> Activity:

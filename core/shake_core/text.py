@@ -22,6 +22,15 @@ def one_line(text: str, width: int = 120) -> str:
     return line if len(line) <= width and len(head) < width * 4 else line[: width - 1] + "…"
 
 
+def clip(text: str, width: int) -> str:
+    """Like `one_line`, but a path loses its start, which says least."""
+    *lead, path = text.split(" ", 1) if len(text) < 1000 else ("",)
+    room = width - sum(len(word) + 1 for word in lead) - 1
+    if 0 < room < len(path) - 1 and ("/" in path or "\\" in path) and len(path.split()) == 1:
+        return " ".join([*lead, "…" + path[-room:]])
+    return one_line(text, max(1, width))
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

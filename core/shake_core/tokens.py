@@ -89,7 +89,7 @@ class TokenCache:
         for done, (key, text) in enumerate(missing.items(), 1):
             batch[key] = text
             size += len(text) + 64
-            if size >= _BATCH or done == len(missing):
+            if (progress and size >= _BATCH) or done == len(missing):
                 known.update(zip(batch, self._count(list(batch.values())), strict=True))
                 self._unsaved = True
                 batch, size = {}, 0

@@ -36,7 +36,7 @@ def plan_undo(session: Session, refs: Sequence[str] = (), *, operation: str | No
         }
         if obstacles and (refs or len(obstacles) == len(asked)):
             raise Refused(
-                f"{next(iter(obstacles.values()))}; nothing changed, and it can still be read back."
+                f"{next(iter(obstacles.values()))}; nothing changed, and the text can still be read back."
             )
         messages = {holders[each.ref].key: holders[each.ref] for each in asked if each.ref not in obstacles}
         whole = {ref for message in messages.values() if message.mark is Mark.DIGEST for ref in message.refs}

@@ -7,9 +7,11 @@ import marshal
 import os
 import re
 import sys
+import threading
+from array import array
 from binascii import a2b_base64
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -28,7 +30,7 @@ PATTERN = (
 
 _SLICE = 1 << 15
 _TOKEN_END = re.compile(r"[A-Za-z0-9](?=[ \n])")
-_WORTH_THREADS = 1 << 18
+_WORTH_FORKING = 1 << 19
 
 
 def table() -> bytes:
@@ -43,19 +45,48 @@ def encoding() -> tiktoken.Encoding:
 
 
 def count_tokens(texts: Sequence[str]) -> list[int]:
-    encode = encoding().encode_ordinary
-
-    def measure(share: Sequence[str]) -> list[int]:
-        return [sum(len(encode(piece)) for piece in _slices(text)) for text in share]
-
-    threads = min(4, os.cpu_count() or 1)
-    if threads == 1 or sum(map(len, texts)) < _WORTH_THREADS:
-        return measure(texts)
+    """Much text is shared among forked children, since tiktoken's threads slow each other down by half."""
+    encoding()
+    can_fork = hasattr(os, "fork") and threading.active_count() == 1
+    shares = min(4, os.cpu_count() or 1) if can_fork and sum(map(len, texts)) > _WORTH_FORKING else 1
     counts = [0] * len(texts)
-    with ThreadPoolExecutor(threads) as pool:
-        for start, share in enumerate(pool.map(measure, (texts[i::threads] for i in range(threads)))):
-            counts[start::threads] = share
+    answers = [_in_child(texts[start::shares]) for start in range(1, shares)]
+    counts[::shares] = _measure(texts[::shares])
+    for start, answer in enumerate(answers, 1):
+        counts[start::shares] = answer()
     return counts
+
+
+def _measure(texts: Sequence[str]) -> list[int]:
+    encode = encoding().encode_ordinary
+    return [sum([len(encode(piece)) for piece in _slices(text)]) for text in texts]
+
+
+def _in_child(texts: Sequence[str]) -> Callable[[], list[int]]:
+    """Start counting, and return the function that waits for the counts."""
+    incoming, outgoing = os.pipe()
+    try:
+        child = os.fork()
+    except OSError:
+        child = -1
+    if child == 0:
+        try:
+            os.close(incoming)
+            with os.fdopen(outgoing, "wb") as pipe:
+                pipe.write(array("Q", _measure(texts)))
+        finally:
+            os._exit(0)
+    os.close(outgoing)
+
+    def answer() -> list[int]:
+        with os.fdopen(incoming, "rb") as pipe:
+            data = pipe.read()
+        if child > 0:
+            with suppress(ChildProcessError):
+                os.waitpid(child, 0)
+        return list(array("Q", data)) if len(data) == 8 * len(texts) else _measure(texts)
+
+    return answer
 
 
 def _slices(text: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +107,10 @@ def test_what_the_first_release_stored_still_opens(host, tmp_path):
     assert list(session.choices().values()) == [False]
     promised = core.status(session).request.saved
     assert core.apply(session).saved_tokens == promised
+
+
+def test_the_example_in_the_library_page_runs(session, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text("utf-8")
+    monkeypatch.setattr("sys.argv", ["example", str(session.path)])
+    exec(page.partition("```python\n")[2].partition("```")[0], {})
+    assert "Removed" in capsys.readouterr().out and Session(session.path).fragments()

@@ -18,9 +18,10 @@ def test_the_table_and_the_pattern_are_the_ones_that_tiktoken_pins(monkeypatch):
     assert ranks == list(range(len(ranks)))
 
 
-def test_slices_and_threads_change_no_count():
+def test_slices_and_child_processes_change_no_count():
     texts = [REPLY * 80, WIDE * 60, bulk("LONG", 9000), "", "hello world"]
-    assert count_here(texts) == [len(vocabulary.encoding().encode_ordinary(text)) for text in texts]
+    with closing(CountingProcess()) as child:  # It has one thread, so it forks.
+        assert child(texts) == [len(vocabulary.encoding().encode_ordinary(text)) for text in texts]
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,8 @@ def test_what_hooks_add_to_a_call_is_counted_and_never_folded_away(agent):
     sent = agent.play(STORY[:2]).text.count("HOOKED")
     assert sum(message.text.count("HOOKED") for message in agent.session().context.messages) == sent == 4
     shake(agent, deep=True)
-    assert resumes_as_read(agent).text.count("HOOKED") == sent
+    request = resumes_as_read(agent)
+    assert request.text.count("HOOKED") == sent and "ALPHA line" not in request.text
 
 
 @pytest.mark.parametrize("deep", [False, True], ids=["standard", "deep"])

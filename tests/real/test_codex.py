@@ -44,7 +44,7 @@ def wait(request):
 def test_a_script_that_failed_inside_or_read_back_is_protected(agent, slow):
     agent.shake("install", agent.name)
     # Otherwise, on a busy machine, Codex starts the turn before the server has listed its tool.
-    agent.flags = [*CODE_MODE, "-c", "mcp_servers.shake.required=true"]
+    agent.flags = CODE_MODE
     agent.say("Print it.", *script(printing(agent, "FIRST"), slow=slow), [])
     shake(agent)
     (ref,) = [ref for ref in resumes_as_read(agent).refs if "FIRST" in agent.session().text(ref)]

@@ -220,7 +220,10 @@ class Codex(Agent):
 
     def _prompt(self, prompt):
         session = [self._verb, self.id] if self.id else []
-        done = self.run("codex", "exec", "--skip-git-repo-check", "--json", *self.flags, *session, prompt)
+        # Or a loaded machine can start the turn before the MCP server is up.
+        installed = "mcp_servers.shake" in (self.folder / "config.toml").read_text()
+        flags = [*self.flags, *["-c", "mcp_servers.shake.required=true"] * installed]
+        done = self.run("codex", "exec", "--skip-git-repo-check", "--json", *flags, *session, prompt)
         self.id = json.loads(done.stdout.partition("\n")[0])["thread_id"]
 
     def fork(self):

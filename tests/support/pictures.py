@@ -20,10 +20,15 @@ def to_png(svg, target, scale=1.25):
     if not browser:
         raise SystemExit("Chromium is not on the PATH.")
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # They would be fetched from a CDN.
+    # Rich sizes a run by its characters, which would squeeze the wide ones.
+    svg = re.sub(r' textLength="[^"]*"(?=[^<]*>[^<]*[\u2e80-\U0001faff])', "", svg)
     width, height = (math.ceil(float(size)) for size in re.search(r'viewBox="0 0 (\S+) (\S+)"', svg).groups())
     with TemporaryDirectory() as scratch:
         page, shot = Path(scratch, "page.html"), Path(scratch, "shot.png")
-        page.write_text(f'<meta charset="utf-8"><body style="margin:0;width:{width}px">{svg}', "utf-8")
+        page.write_text(
+            f'<meta charset="utf-8"><body style="margin:0;font-variant-ligatures:none;width:{width}px">{svg}',
+            "utf-8",
+        )
         options = [
             *("--headless", "--hide-scrollbars", "--default-background-color=00000000", *_QUIET.split()),
             *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),

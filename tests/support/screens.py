@@ -38,7 +38,9 @@ async def settle(pilot):
         groups = [
             worker.group for worker in pilot.app.workers if not worker.is_finished and worker.group != "poll"
         ]
-        calm = calm + 1 if groups.count("flow") == len(groups) <= on_top else 0
+        calm = (
+            calm + 1 if groups.count("flow") == len(groups) <= on_top and pilot.app.typed_ahead is None else 0
+        )
     for field in pilot.app.screen.query(Input):
         field.cursor_blink = False
 

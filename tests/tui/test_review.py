@@ -4,6 +4,8 @@ import threading
 
 import pytest
 from rich.cells import cell_len
+from textual import events
+from textual.widgets import Input
 
 import shake_core as core
 from shake_core import Home, Mark, Settings
@@ -11,6 +13,7 @@ from shake_core.hosts.transcript import Transcript
 from shake_core.settings import load_settings
 from shake_tui.review import State
 from shake_tui.screens.dialogs import Confirm
+from shake_tui.screens.review import ReviewScreen
 from tests.support.live import running
 from tests.support.screens import app_for, drawn, eventually, opened, press, settle, toast
 from tests.support.scribes import SCRIBES, DshScribe
@@ -46,7 +49,7 @@ async def test_schedule_cancel_apply_and_undo_on_every_host(scribe):
         assert not scribe.session().fragments()
         total = screen.review.plan.total
         await press(pilot, "a", "y")
-        assert "cannot read back" in pilot.app.screen.text
+        assert "cannot read them back" in pilot.app.screen.text
         await press(pilot, "n")
         assert screen.review.plan.total == total - promised and under_cursor(screen).mark is Mark.SHAKEN
 
@@ -70,7 +73,9 @@ async def test_choices_change_the_totals_at_once_and_are_remembered(dsh, size, s
         assert [each.kind for each in screen.review.plan.selected] == ["assistant-code"]
         await press(pilot, "A")
         assert screen.review.plan.saved == 0
-        await press(pilot, "A", "g", "space")
+        await press(pilot, "A")
+        assert screen.review.plan.saved == plan.saved
+        await press(pilot, "N", "space", "g", "space")
         assert len(screen.review.plan.selected) == 4 and "System and developer messages" in toast(pilot)
     assert [each["selected"] for each in shake("plan", dsh.log, "--json").json["candidates"]] == [True] * 4
 
@@ -218,6 +223,33 @@ async def test_a_long_load_shows_progress_and_can_be_left(dsh, monkeypatch):
     assert left.wait(10)
 
 
+async def test_keys_typed_ahead_reach_the_search_and_open_nothing_twice(dsh):
+    async with opened(dsh.log) as pilot:
+
+        async def burst(*keys):
+            for key in keys:
+                pilot.app.post_message(events.Key(key, "/" if key == "slash" else key))
+            await settle(pilot)
+
+        await burst("slash", *"squad")
+        assert (
+            pilot.app.screen.query_one(Input).value == "squad" and core.status(dsh.session()).request is None
+        )
+        await press(pilot, "escape")
+        await burst(*"ddd")
+        await press(pilot, "escape")
+        assert isinstance(pilot.app.screen, ReviewScreen)
+
+
+@pytest.mark.parametrize("tiny", [(20, 5), (40, 24)])
+async def test_a_window_that_is_too_small_does_not_crash(dsh, tiny):
+    async with opened(dsh.log, tiny) as pilot:
+        for key in ("d", "w", "b", "r", "a", "slash", "enter", "question_mark"):
+            await press(pilot, key)
+            assert len(drawn(pilot).split("\n")) == tiny[1]
+            await press(pilot, "escape")
+
+
 async def test_the_palette_runs_what_the_keys_do(dsh):
     async with opened(dsh.log) as pilot:
         await pilot.press("ctrl+p", *"order by time")
@@ -243,6 +275,6 @@ async def test_the_demo_has_every_kind_of_row_and_leaves_nothing_behind(home):
         assert {review.state(index) for index in range(len(review.messages))} == set(State)
         reasons = {reason.name for reason in review.plan.reasons}
         assert reasons >= {"SYSTEM", "USER", "ERROR", "READ_BACK", "OWN", "SKILL", "BLOCKS", "MIXED", "SMALL"}
-        await press(pilot, "i", "w", "ctrl+s", "a", "y", "u", "y", "d", "enter", "a", "y")
+        await press(pilot, "i", "w", "ctrl+s", "a", "y", "U", "y", "d", "enter", "a", "y")
         assert "Removed" in toast(pilot)
     assert not log.exists() and not list(home.iterdir())

@@ -1,5 +1,3 @@
-import sys
+from shake_tui.cli import run
 
-from shake_tui.cli import main
-
-sys.exit(main())
+run()

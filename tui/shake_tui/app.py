@@ -10,18 +10,20 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from textual.app import App
 from textual.binding import Binding
 
 from shake_core import Home, Session, Settings
+from shake_core.errors import explain
 from shake_core.logfile import Progress
 from shake_core.settings import load_settings
 from shake_core.tokens import Count
 from shake_tui.screens.base import KeyCommands, key
 from shake_tui.theme import DARK, LIGHT
+from shake_tui.typeahead import TypeaheadApp
+from shake_tui.widgets.cells import literal
 
 
-class ShakeApp(App[Path]):
+class ShakeApp(TypeaheadApp[Path]):
     """Its result is the log to resume, if the user asked for that."""
 
     TITLE = "shake"
@@ -85,6 +87,10 @@ class ShakeApp(App[Path]):
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def _fatal_error(self) -> None:
+        """Textual's traceback would print local variables, and so log text. It has no public hook for this."""
+        self.panic(literal(f"shake: {explain(self._exception or RuntimeError())}"))
 
     def _reviewed(self, to_resume: Path | None) -> None:
         if to_resume or self._first_log or self._demo:

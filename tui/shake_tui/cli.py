@@ -4,7 +4,10 @@ import argparse
 import gc
 import os
 import sys
+import threading
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
 
 from shake_core import HOSTS, Settings
 from shake_core.errors import Refused, explain
@@ -14,7 +17,7 @@ from shake_tui import commands
 _SCREEN = "[SESSION]"
 _COMMANDS = {
     _SCREEN: (commands.screen, "review a session; without one, pick from this machine's", "settings"),
-    "demo": (commands.demo, "try it on a throwaway sample session", "settings"),
+    "demo": (commands.demo, "try it on a throwaway sample session", "deep settings"),
     "list": (commands.list_, "list the sessions on this machine", "json"),
     "plan": (
         commands.plan,
@@ -45,6 +48,16 @@ _SETTINGS = {
 _SESSION_HELP = "a log's path, its folder, or a session id or unique prefix"
 
 
+def run() -> NoReturn:
+    """The program. It skips the interpreter's tear-down, which takes a tenth of a large plan's time."""
+    code = main()
+    # A screen's last jobs, such as a write, have to finish.
+    if threading.active_count() > 1:
+        sys.exit(code)
+    sys.stderr.flush()
+    os._exit(code)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     first = next((word for word in words if not word.startswith("-") and not word.isdecimal()), "")
@@ -52,6 +65,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name in words:
         words.remove(name)
     parser = _parser(name)
+    if first == "help":
+        words = ["--help"]
+    elif name == _SCREEN and first.isalpha() and not Path(first).exists():
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(first, _COMMANDS, n=1, cutoff=0.75):
+            parser.error(f"there is no command {first!r}; did you mean `shake {meant}`?")
     arguments = parser.parse_args(words)
     arguments.overrides = {
         key: value for key in _SETTINGS if (value := getattr(arguments, key, None)) is not None
@@ -63,7 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A log makes millions of objects and no cycles, and a full collection would stall the screen.
     gc.set_threshold(50_000, 20, 1_000)
     try:
-        return _COMMANDS[name][0](arguments) or 0
+        code = _COMMANDS[name][0](arguments) or 0
+        sys.stdout.flush()
+        return code
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

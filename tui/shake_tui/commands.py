@@ -21,8 +21,8 @@ from shake_tui import phrases, reports
 
 
 def screen(arguments: Namespace) -> int:
-    _require_terminal()
     log = locate(arguments.session) if arguments.session is not None else None
+    _require_terminal()
     return _run_app(log, Home.default(), arguments)
 
 

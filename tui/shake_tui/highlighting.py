@@ -36,7 +36,7 @@ _INKS = {
 }
 _LANGUAGES = {"h": "c", "yml": "yaml", "mjs": "js", "jsonl": "json", "txt": "", "log": ""}
 _EXTENSION = re.compile(r"\.(\w{1,5})\b(?![./])")
-_OURS = r"\[Removed text; shake_read [^\]\n]*\]|shake:1:[\w-]+:\d+:\d+"
+_OURS = r"\[Removed text; shake_read [^\]\n]*\]|shake:1:(?:…|[\w-]+:\d+:\d+)"
 _HEADINGS = r"(?m)^\[(?:thinking|arguments|result|calls [^\]\n]*)\]$"
 _OUTCOMES = {
     "error": r"\b(?:FAILED|FAIL|ERROR|\w*Error|Traceback)\b",

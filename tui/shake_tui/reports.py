@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from shake_core import Fragment, Listing, Plan, Session
 from shake_core.discovery import searched_folders
 from shake_core.records import Record
-from shake_core.text import one_line
+from shake_core.text import clip, one_line
 from shake_tui import phrases
 from shake_tui.figures import age, file_size
 
@@ -49,7 +49,7 @@ def plan_text(session: Session, plan: Plan, pending: bool) -> str:
     for each in plan.candidates:
         kept = each.reason.name.lower() if each.reason.is_hold else "your choice"
         flag, why = ("●", "") if plan.is_selected(each) else ("○", f"  (kept: {kept})")
-        lines.append(f"{flag} {each.tokens:>9,} {each.saved:>9,}  {one_line(each.label, 70)}{why}")
+        lines.append(f"{flag} {each.tokens:>9,} {each.saved:>9,}  {clip(each.label, 60)}{why}")
     if plan.thinking:
         lines.append(f"● {plan.thinking:>9,} {plan.thinking:>9,}  thinking that the edit would invalidate")
     reported = f" The provider last counted {plan.context.usage:,}." if plan.context.usage else ""
@@ -61,6 +61,10 @@ def plan_text(session: Session, plan: Plan, pending: bool) -> str:
         transcript.read_only,
         "A request is pending." * pending,
     )
+    if plan.deep and (standard := session.plan().saved) > plan.saved:
+        lines.append(
+            f"The standard shake frees more here, ~{standard:,}, since it also reaches into kept steps."
+        )
     return "\n".join([*lines, *filter(None, notes)])
 
 
@@ -107,8 +111,7 @@ def fragment_data(fragment: Fragment) -> Record:
 def fragments_text(rows: Sequence[Record]) -> str:
     width = max((len(row["ref"]) for row in rows), default=0)
     lines = (
-        f"{row['ref']:<{width}}  {row['kind']:<14} {row['totalLength']:>9,} chars  "
-        + one_line(row["label"], 60)
+        f"{row['ref']:<{width}}  {row['kind']:<14} {row['totalLength']:>9,} chars  " + clip(row["label"], 60)
         for row in rows
     )
     return "\n".join(lines) or "Nothing has been removed from this session."

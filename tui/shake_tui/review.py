@@ -13,6 +13,7 @@ from shake_core import (
     Message,
     PartKind,
     Plan,
+    Reason,
     Role,
     Session,
     Settings,
@@ -74,6 +75,9 @@ class Review:
     def state(self, index: int) -> State:
         if candidate := self.plan.candidate_at.get(index):
             return State.GO if self.plan.saved and self.plan.is_selected(candidate) else State.SPARED
+        reason = self.plan.reasons[index]
+        if self.plan.deep and (reason.is_hold or reason is Reason.CHOSEN):
+            return State.SPARED
         if self.messages[index].refs:
             return State.REMOVED
         return State.PROTECTED if index >= self.plan.window else State.KEPT
@@ -101,9 +105,11 @@ def load_review(
         messages, transcript = plan.context.messages, session.transcript
         fragments = {fragment.ref: fragment for fragment in session.fragments()}
         sizes = _sizes(
-            session, [fragments[ref] for each in messages for ref in each.refs if ref in fragments], progress
+            session,
+            [fragments[ref] for each in messages for ref in each.refs + each.carried if ref in fragments],
+            progress,
         )
-        was = [sum([sizes.get(ref, 0) for ref in message.refs]) for message in messages]
+        was = [sum([sizes.get(ref, 0) for ref in message.refs + message.carried]) for message in messages]
         return Review(
             plan,
             standing,

@@ -60,7 +60,8 @@ class McpSetup:
         if shutil.which(self.program):
             self._mcp("remove", check=False)
         return (
-            f"Removed shake from {self.host.title}. Shaken sessions still open, and `shake read` still works."
+            f"{self.host.title} is now without shake. Shaken sessions still open, "
+            "and `shake read` still works."
         )
 
     def _hook(self) -> Record:

@@ -81,7 +81,7 @@ class Transcript(ABC):
     def _name_after(self, message: Message) -> None:
         """A session with no title goes by the first thing that the user said."""
         if not self.title and message.role is Role.USER and not message.mark:
-            self.title = one_line(message.text, 80)
+            self.title = one_line(message.text)
 
 
 def misshapen(place: Place, error: Exception) -> LogError:
@@ -94,7 +94,10 @@ def broken_chain(first: Place) -> str:
 
 
 def stamped(message: Message, stamp: Stamp | None) -> Message:
-    return msgspec.structs.replace(message, mark=stamp.mark, refs=stamp.refs) if stamp else message
+    if stamp is None:
+        return message
+    carried = tuple(fragment.ref for fragment in stamp.carried)
+    return msgspec.structs.replace(message, mark=stamp.mark, refs=stamp.refs, carried=carried)
 
 
 def joined(rows: Sequence[Message]) -> Message:

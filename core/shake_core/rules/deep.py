@@ -28,11 +28,13 @@ def judge(survey: Survey, choices: Mapping[str, bool]) -> tuple[list[Candidate],
     runs: list[list[range]] = []
     untouched: dict[int, Reason] = {}
     for step in _steps(survey):
+        whole = _is_whole(survey, step)
         reasons = {index: reason for index in step if (reason := _keeps(survey, index, choices))}
-        if reasons:
+        # In a step that cannot fold, a choice concerns its own message only.
+        if reasons and (whole or set(reasons.values()) != {Reason.CHOSEN}):
             fallback = Reason.WINDOW if step.stop > survey.window else Reason.KEPT_STEP
             untouched |= dict.fromkeys(step, fallback) | reasons
-        elif _is_whole(survey, step):
+        elif whole:
             if runs and runs[-1][-1].stop == step.start and not messages[step.start].barrier:
                 runs[-1].append(step)
             else:
@@ -117,7 +119,7 @@ def _digest(survey: Survey, run: list[range], blocks: dict[Part, list[tuple[Bloc
     return Candidate(
         messages[start].key,
         Kind.STEPS,
-        f"{plural(len(run), 'step')}, {plural(stop - start - len(run), 'call')}",
+        f"{plural(len(run), 'step')} from {cuts[0].label}" if cuts else "",
         Reason.STEP,
         start,
         stop,

@@ -24,7 +24,7 @@ CACHE_DISCOUNT = 10
 
 THINKING_REFUSAL = (
     "This session runs a Claude model, which rejects its earlier thinking once the history before it is "
-    "edited, and this host cannot take that thinking out; nothing changed, so use the host's own compaction."
+    "edited, and this host cannot take that thinking out, so it cannot be shaken; use its own compaction."
 )
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from shake_core.context import Part
 from shake_core.records import parse
 from shake_core.rules.reasons import Reason
-from shake_core.text import one_line
+from shake_core.text import clip
 
 READ_TOOL = "shake_read"
 
@@ -25,7 +25,7 @@ _HOLDS = {
     for name in names.split()
 }
 _WRITERS = {"write", "edit", "multiedit", "applypatch"}
-_INSTRUCTIONS = re.compile(r"(?<![\w.-])(?:SKILL|AGENTS|CLAUDE)\.md\b")
+_INSTRUCTIONS = re.compile(r"(?<![\w.-])(?:SKILL|AGENTS|CLAUDE)\.md\b", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 
 
@@ -53,7 +53,7 @@ def hold_reason(call: Part | None) -> Reason | None:
 
 def subject(call: Part, width: int = 120) -> str:
     """The command, path or query, on one line."""
-    return one_line(_subject(call.text), width)
+    return clip(_subject(call.text), width)
 
 
 def result_label(call: Part | None) -> str:

@@ -2,17 +2,20 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from textual import getters
 from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 from textual.screen import Screen
+from textual.worker import WorkType
 
 from shake_core.errors import explain
 from shake_core.text import printable
 from shake_tui.background import Abandoned
 from shake_tui.theme import ink_of
+from shake_tui.typeahead import TypeaheadApp
 from shake_tui.widgets.cells import literal
 
 _Result = TypeVar("_Result")
@@ -26,6 +29,9 @@ class Page(Screen[_Result]):
     VERTICAL_BREAKPOINTS = [(0, "-low"), (36, "-tall")]
     ALLOW_SELECT = False
 
+    app = getters.app(TypeaheadApp)
+    conversing = False
+
     def tell(self, message: str) -> None:
         self.app.clear_notifications()
         self.notify(printable(message), markup=False, timeout=3 + len(message) / 25)
@@ -35,18 +41,34 @@ class Page(Screen[_Result]):
         message = problem if isinstance(problem, str) else explain(problem)
         self.notify(printable(message), markup=False, severity="error", timeout=12)
 
-    def start(self, flow: Awaitable[object], group: str = "flow") -> None:
-        """Run something that waits for the user or for a thread."""
+    def start(self, job: Callable[[], Awaitable[object]], group: str = "flow") -> None:
+        """Run something that waits for a thread."""
 
         async def guarded() -> None:
             try:
-                await flow
+                await job()
             except Abandoned:
                 pass
             except Exception as error:
                 self.complain(error)
 
-        self.run_worker(guarded(), group=group)
+        self.run_worker(cast("WorkType[None]", guarded), group=group)
+
+    def converse(self, flow: Callable[[], Awaitable[object]]) -> None:
+        """Run something that may open another screen. Only one runs at a time."""
+
+        async def alone() -> None:
+            try:
+                await flow()
+            finally:
+                self.conversing = False
+                self.app.release_keys()
+
+        if not self.conversing:
+            self.conversing = True
+            self.app.clear_notifications()
+            self.app.hold_keys()
+            self.start(alone)
 
     def keys(self) -> Iterator[tuple[DOMNode, list[Binding]]]:
         """The keys that work here and now, with those of one action together."""
@@ -69,7 +91,7 @@ class Page(Screen[_Result]):
             table.add_row(literal(" ".join(map(self.app.get_key_display, bindings))), bindings[0].tooltip)
         for sign, meaning in (("", ""), *self.LEGEND) if self.LEGEND else ():
             table.add_row(sign, meaning)
-        self.app.push_screen(Sheet(f"Keys: {self.GROUP.lower()}", Static(table)))
+        self.converse(partial(self.app.push_screen_wait, Sheet(f"Keys: {self.GROUP.lower()}", Static(table))))
 
 
 class KeyCommands(Provider):

@@ -9,6 +9,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from shake_core import Plan
+from shake_core.context import Thinking
 from shake_core.text import plural
 from shake_tui import phrases
 from shake_tui.figures import percent
@@ -23,11 +24,24 @@ _ABOUT = {
 }
 
 
+def _undoable(plan: Plan) -> str:
+    traits = plan.context.traits
+    if plan.deep and not traits.unfolds:
+        return "no"
+    return "not its thinking" if traits.thinking in (Thinking.DROP_ALL, Thinking.DROP_LATER) else "yes"
+
+
 class PlanCard(Canvas, can_focus=True):
     def __init__(self, plan: Plan) -> None:
         super().__init__(self._lines, id="deep" if plan.deep else "standard")
         self.plan = plan
-        self.border_title = "Deep" if plan.deep else "Standard"
+        self.on_blur()
+
+    def on_blur(self) -> None:
+        self.border_title = "Deep" if self.plan.deep else "Standard"
+
+    def on_focus(self) -> None:
+        self.border_title = "▶ Deep" if self.plan.deep else "▶ Standard"
 
     def on_click(self, _: events.Click) -> None:
         self.screen.dismiss(self.plan.deep)
@@ -40,7 +54,7 @@ class PlanCard(Canvas, can_focus=True):
             "Leaves": f"~{plan.total - plan.saved:,}",
             "To cache again": f"~{plan.recache:,}",
             "Pays back after": f"~{plural(plan.payback, 'request')}" if plan.saved else "–",
-            "Can be undone": "no" if plan.deep and not plan.context.traits.unfolds else "yes",
+            "Can be undone": _undoable(plan),
         }
         return [
             *([Segment(line, ink.muted)] for line in _ABOUT[plan.deep]),
@@ -58,7 +72,8 @@ class Compare(ModalScreen[bool | None]):
     """Its result says whether to review the deep plan."""
 
     BINDINGS = [
-        Binding("left,right,h,l,d", "app.focus_next", "other plan"),
+        Binding("left,h", "app.focus('standard')", "standard"),
+        Binding("right,l", "app.focus('deep')", "deep"),
         Binding("enter", "pick", "review this plan"),
         Binding("escape,q", "dismiss(None)", "close"),
     ]

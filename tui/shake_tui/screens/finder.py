@@ -22,7 +22,7 @@ class Finder(Page[_Result]):
         Binding("pagedown", "rows('page(1)')", "page down", show=False, tooltip="Move down a page"),
         Binding("pageup", "rows('page(-1)')", "page up", show=False, tooltip="Move up a page"),
         Binding("enter", "rows('open')", "open", priority=True, tooltip="Open this row"),
-        Binding("f1,question_mark", "help", "help", tooltip="Show these keys"),
+        Binding("f1", "help", "help", tooltip="Show these keys"),
     ]
 
     async def action_rows(self, action: str) -> None:

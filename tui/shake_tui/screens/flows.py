@@ -63,19 +63,21 @@ class Flows:
                     f"This runs the pending undo of {plural(len(status.request.refs), 'fragment')}."
                 ]
             else:
+                but = ", all but the thinking" if plan.thinking else ""
                 paragraphs = [
                     f"{plural(len(plan.selected), 'candidate')}: {phrases.totals(plan)}.",
                     phrases.cost(plan),
                     phrases.thinking(plan) if plan.thinking else "",
                     phrases.no_way_back(plan, review.host)
-                    or "The originals stay in the log, and u puts them back.",
+                    or f"The originals stay in the log, and U puts them back{but}.",
                 ]
             if not await self._ask(Confirm("Apply now?", paragraphs, "Apply")):
+                self._screen.tell("Not applied; nothing changed.")
                 return
         outcome = await self._write("Applying…", partial(core.apply, self._session, plan))
         if outcome.result is Result.APPLIED:
             await self._offer_install(
-                "The shake is done, but the model cannot read back what was removed yet."
+                f"Freed ~{outcome.saved_tokens:,} tokens, but the model cannot read them back yet."
             )
 
     async def undo(self, what: Undo | None = None) -> None:
@@ -99,6 +101,9 @@ class Flows:
             await self._write(
                 "Undoing…", partial(core.undo, self._session, [each.ref for each in plan.fragments])
             )
+
+    async def undo_last(self) -> None:
+        await self.undo(Undo())
 
     async def install(self) -> None:
         if self._review.status.installed:
@@ -182,6 +187,7 @@ class Flows:
         review, session = self._review, self._session
         if review.status.installed:
             return
+        self._screen.app.clear_notifications()
         what = (
             f"Installing gives {review.host} the shake_read tool and lets it run scheduled shakes. It edits "
             f"{review.host}'s own settings; `shake uninstall {session.host.name}` takes it out again."
@@ -199,6 +205,7 @@ class Flows:
     async def _work(self, doing: str, job: Callable[[], _Result]) -> _Result:
         screen = self._screen
         screen.doing = doing
+        screen.app.release_keys()
         screen.next_step.show_work(doing)
         try:
             return await screen.background.run(job)

@@ -13,7 +13,7 @@ from textual.widgets import Footer
 
 from shake_core import Fragment, Session
 from shake_core.errors import explain
-from shake_core.text import plural
+from shake_core.text import clip, plural
 from shake_tui.screens.base import HELP, Page, key
 from shake_tui.screens.viewer import Document, Undo, ViewerScreen
 from shake_tui.theme import Ink
@@ -65,7 +65,7 @@ class FragmentsScreen(Page[Undo | None]):
         return [
             left("↩", 2, ink.removed),
             left(kind, 9, ink.removed),
-            left(entry.label, width - 22, ink.plain),
+            left(clip(entry.label, width - 23), width - 22, ink.plain),
             right(f"{entry.length:,}", 11, ink.muted),
         ]
 
@@ -93,7 +93,7 @@ class FragmentsScreen(Page[Undo | None]):
                 self.dismiss(wish)
 
         if self.entries and isinstance(entry := self.entries[self.rows.cursor], Fragment):
-            self.start(view(entry))
+            self.converse(partial(view, entry))
 
     def action_undo(self) -> None:
         if self.entries and isinstance(entry := self.entries[self.rows.cursor], Fragment):

@@ -73,7 +73,7 @@ class PickerScreen(Finder[None]):
 
     def on_mount(self) -> None:
         self.rows.border_title = "Sessions"
-        self.start(self._list())
+        self.start(self._list)
         self.set_interval(0.3, self._measure_visible)
 
     def on_unmount(self) -> None:
@@ -135,7 +135,7 @@ class PickerScreen(Finder[None]):
 
         if not self._measuring and next(waiting(), None):
             self._measuring = True
-            self.start(measure())
+            self.start(measure)
 
     def _measure(self, entry: Entry) -> None:
         try:
@@ -147,21 +147,29 @@ class PickerScreen(Finder[None]):
             entry.state, entry.frees = "damaged", "–"
         else:
             entry.title = session.transcript.title
-            entry.state = "pending" if standing.request else "running" if standing.activity.running else ""
-            entry.frees = f"~{short(plan.saved)} {percent(plan.saved, plan.total):>3}" if plan.saved else "–"
+            settled = "read only" if session.transcript.read_only or plan.refusal else ""
+            entry.state = (
+                "pending" if standing.request else "running" if standing.activity.running else settled
+            )
+            entry.frees = (
+                f"~{short(plan.saved)} {percent(plan.saved, plan.total):>3}" if plan.saved else "nothing"
+            )
         entry.measured = True
 
     def _row(self, position: int, width: int, ink: Ink) -> list[Segment]:
-        place, host = (24, 12) if width > 100 else (11, 7)
-        name = width - place - host - 9 - 9 - 8 - 12
+        place, host = (20, 12) if width > 100 else (10, 7)
+        changed = 9 if width > 100 else 5
+        flags = 10 if any(self.shown[row].state for row in self.rows.visible_rows) else 0
+        name = width - place - host - changed - 8 - flags - 12
         if position == HEADING:
-            cells = ("title", "project", "host", "changed", "log", "", "would free")
+            cells = ("title", "project", "host", "age", "log", "", "would free")
             styles = (ink.faint,) * 7
         else:
             entry = self.shown[position]
             listing = entry.listing
             program = listing.host.name if width > 100 else listing.host.name.partition("-")[0]
             when, size = age(time.time() - listing.modified), file_size(listing.size)
+            when = when if width > 100 else when.removesuffix(" ago").removeprefix("just ")
             cells = (
                 entry.title or listing.session_id,
                 project(entry.cwd),
@@ -171,7 +179,9 @@ class PickerScreen(Finder[None]):
                 entry.state,
                 entry.frees or "…",
             )
-            state = {"pending": ink.go, "running": ink.removed}.get(entry.state, ink.error)
+            state = {"pending": ink.go, "running": ink.removed, "damaged": ink.error}.get(
+                entry.state, ink.muted
+            )
             styles = (
                 ink.plain,
                 ink.protected,
@@ -182,13 +192,13 @@ class PickerScreen(Finder[None]):
                 ink.go if "~" in entry.frees else ink.faint,
             )
         columns = zip(
-            (left, left, left, right, right, left, right),
+            (left, left, left, right, right, right, right),
             cells,
-            (name, place, host, 9, 9, 8, 12),
+            (name, place, host, changed, 8, flags, 12),
             styles,
             strict=True,
         )
-        return [align(text, size, style) for align, text, size, style in columns]
+        return [align(text, size, style) for align, text, size, style in columns if size]
 
     async def action_rows(self, action: str) -> None:
         if action == "open" and not self.query_one("#curtain").has_class("-hidden"):
@@ -197,10 +207,12 @@ class PickerScreen(Finder[None]):
 
     @on(Rows.Opened)
     def _open(self) -> None:
-        self._review(self.shown[self.rows.cursor].listing.path)
+        if self.app.screen is self:  # Not for an Enter that was still on its way.
+            self._review(self.shown[self.rows.cursor].listing.path)
 
     def action_demo(self) -> None:
-        self._review(None)
+        if self.app.screen is self:
+            self._review(None)
 
     def action_back(self) -> None:
         if self.filter.value and self.entries:

@@ -11,10 +11,11 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widgets import Footer, Static
 
-from shake_core import Reason, Session, Settings, status
+from shake_core import Refused, Session, Settings, status
 from shake_core.errors import explain
 from shake_core.logfile import Progress
 from shake_tui.background import Abandoned, Background
+from shake_tui.choosing import toggle
 from shake_tui.review import Review, load_review
 from shake_tui.screens.base import HELP, Page, key
 from shake_tui.widgets import preview
@@ -38,17 +39,18 @@ class ReviewScreen(Page[Path | None]):
         key("s", "flow('schedule')", "Schedule the shake for the host's next safe moment", "schedule"),
         key("c", "flow('cancel')", "Cancel the pending request", "cancel"),
         key("a", "flow('apply')", "Apply now, to a stopped session", "apply"),
-        key("space", "choose", "Keep or remove this candidate", "keep"),
-        key("A", "choose_all", "Keep or remove all candidates"),
-        key("t", "choose_tool", "Keep or remove all results of this tool"),
+        key("space", "choose('one')", "Keep or remove this candidate", "keep"),
+        key("A", "choose('all')", "Keep or remove all candidates"),
+        key("t", "choose('tool')", "Keep or remove all results of this tool"),
         key("d", "flow('compare')", "Compare the standard and the deep shake", "deep"),
         key("w", "flow('tune')", "Try another window and thresholds"),
         key("u", "flow('undo')", "Undo this row's removal, or else the last shake"),
+        key("U", "flow('undo_last')", "Undo the last shake"),
         key("r", "flow('browse')", "Browse the removed fragments", "removed"),
         key("slash", "flow('find')", "Find text, removed text included", "find"),
         key("n", "candidate(1)", "Jump to the next candidate"),
         key("N", "candidate(-1)", "Jump to the previous candidate"),
-        key("o", "order", "Order by time or by size"),
+        key("o", "order", "Order by time or by size", "order"),
         key("f", "filter", "Filter by state"),
         key("b", "flow('break_down')", "Show where the context went, by kind and tool"),
         key("i", "flow('install')", "Install shake into this session's host"),
@@ -97,15 +99,24 @@ class ReviewScreen(Page[Path | None]):
 
     def on_mount(self) -> None:
         self._ticker = self.set_interval(0.1, self._show_progress)
-        self.start(self.reload())
+        self.start(self.reload)
         self.set_interval(POLL_SECONDS, self._poll)
 
     def on_unmount(self) -> None:
         self.background.close()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Cancel takes Schedule's place in the footer."""
+        standing = self.review.status if self.review else None
+        if parameters == ("cancel",):
+            return bool(standing and (standing.request or standing.failure))
+        return parameters != ("schedule",) or not (
+            standing and standing.request and not standing.left_by_plugin
+        )
+
     def _poll(self) -> None:
         if self.session and not self._reading.locked() and not self.doing:
-            self.start(self.reload(), "poll")
+            self.start(self.reload, "poll")
 
     def _show_progress(self) -> None:
         stage = "Counting tokens" if self.session else "Reading the log"
@@ -134,6 +145,7 @@ class ReviewScreen(Page[Path | None]):
                 self._draw_curtain("")
                 self.timeline.show(review)
                 self._show(review)
+                self.refresh_bindings()
 
     def _read(self, shown: Review | None, choices: Mapping[str, bool] | None) -> Review:
         progress = self.background.progress
@@ -165,7 +177,7 @@ class ReviewScreen(Page[Path | None]):
     def replan(self, *, settings: Settings | None = None, deep: bool | None = None) -> None:
         self.settings, self.deep = settings or self.settings, self.deep if deep is None else deep
         self._wishes += 1
-        self.start(self.reload())
+        self.start(self.reload)
 
     @on(Rows.Moved)
     def _follow_cursor(self) -> None:
@@ -189,52 +201,24 @@ class ReviewScreen(Page[Path | None]):
         from shake_tui.screens.flows import Flows
 
         if self.session and self.review:
-            self.start(getattr(Flows(self, self.session), name)())
+            self.converse(getattr(Flows(self, self.session), name))
 
     @on(Rows.Flagged)
-    def action_choose(self) -> None:
-        if not (review := self.review) or (index := self.timeline.index) is None:
-            return
-        candidate, reason = review.plan.candidate_at.get(index), review.plan.reasons[index]
-        if candidate:
-            self._choose(review, {review.messages[index].key: not review.plan.is_selected(candidate)})
-        elif review.plan.deep and (reason.is_hold or reason is Reason.CHOSEN):
-            self._choose(review, {review.messages[index].key: True})
-        else:
-            self.tell(f"This row cannot be shaken. {reason.value}")
+    def _flag(self) -> None:
+        self.action_choose("one")
 
-    def action_choose_all(self) -> None:
-        self._choose_together(lambda _: True)
-
-    def action_choose_tool(self) -> None:
-        if (review := self.review) and (index := self.timeline.index) is not None:
-            self._choose_together(lambda other: review.tool(other) == review.tool(index))
-
-    def _choose_together(self, wanted: Callable[[int], bool]) -> None:
-        """Keep them all if any would go, and otherwise remove them all."""
-        if not (review := self.review):
-            return
-        plan = review.plan
-        spared = [
-            index
-            for index, why in enumerate(plan.reasons)
-            if plan.deep and (why.is_hold or why is Reason.CHOSEN)
-        ]
-        if not (indexes := list(filter(wanted, [*plan.candidate_at, *spared]))):
-            self.tell("There are no such candidates.")
-            return
-        remove = not any(
-            index in plan.candidate_at and plan.is_selected(plan.candidate_at[index]) for index in indexes
-        )
-        self._choose(review, {review.messages[index].key: remove for index in indexes})
+    def action_choose(self, scope: str) -> None:
+        if (review := self.review) and not self.conversing:
+            try:
+                self._choose(review, toggle(review, self.timeline.index, scope))
+            except Refused as reason:
+                self.tell(str(reason))
 
     def _choose(self, review: Review, choices: Mapping[str, bool]) -> None:
-        if review.frozen:
-            self.tell("The pending shake is frozen; c cancels it, and then you can choose again.")
-            return
         assert self.session and self._choices is not None
         self._choices.update(choices)
-        self.start(self.background.run(partial(self.session.remember, choices)))
+        saving = self.background.run(partial(self.session.remember, choices))
+        self.start(lambda: saving)
         if review.plan.deep:
             self.replan()
         else:

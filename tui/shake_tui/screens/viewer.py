@@ -14,6 +14,7 @@ import shake_core as core
 from shake_core import Fragment, Kind, Refused, Session, Settings
 from shake_core.reading import page_of
 from shake_core.store.files import write_atomically
+from shake_core.text import clip
 from shake_tui.highlighting import language_of
 from shake_tui.screens.base import HELP, Page, key
 from shake_tui.screens.dialogs import Ask
@@ -105,13 +106,13 @@ class ViewerScreen(Page[Undo | None]):
 
     def compose(self) -> ComposeResult:
         self.pane.border_title = literal(
-            " · ".join(filter(None, (self.document.title[:60], self.document.ref)))
+            " · ".join(filter(None, (clip(self.document.title, 46), self.document.ref)))
         )
         yield self.pane
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.start(self._begin())
+        self.start(self._begin)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self.document.ref) or action not in ("undo", "copy_ref")
@@ -139,10 +140,10 @@ class ViewerScreen(Page[Undo | None]):
         self.pane.show(partial(self.document.passages, page, match))
 
     def action_turn(self, by: int) -> None:
-        self.start(self._show(self.number + by))
+        self.start(partial(self._show, self.number + by))
 
     def action_end(self, side: int) -> None:
-        self.start(self._show(side * self.pages))
+        self.start(partial(self._show, side * self.pages))
 
     def action_go_to(self) -> None:
         async def go_to() -> None:
@@ -151,14 +152,14 @@ class ViewerScreen(Page[Undo | None]):
                     raise Refused(f"There is no page {answer}; give a number from 1 to {self.pages}.")
                 await self._show(int(answer) - 1)
 
-        self.start(go_to())
+        self.converse(go_to)
 
     def action_find(self) -> None:
         async def find() -> None:
             if query := await self.app.push_screen_wait(Ask("Find", self._query)):
                 await self._find(query)
 
-        self.start(find())
+        self.converse(find)
 
     async def _find(self, query: str) -> None:
         self._query, here = query, self.number * self.document.page_size
@@ -175,13 +176,13 @@ class ViewerScreen(Page[Undo | None]):
     def action_again(self, by: int) -> None:
         if self._matches:
             self._match = (self._match + by) % len(self._matches)
-            self.start(self._show(self._matches[self._match][0] // self.document.page_size))
+            self.start(partial(self._show, self._matches[self._match][0] // self.document.page_size))
 
     def action_copy(self) -> None:
         async def copy() -> None:
             self._copy(await asyncio.to_thread(self.document.whole), "the whole text")
 
-        self.start(copy())
+        self.start(copy)
 
     def action_copy_ref(self) -> None:
         self._copy(self.document.ref, "the ref")
@@ -198,7 +199,7 @@ class ViewerScreen(Page[Undo | None]):
             if name := await self.app.push_screen_wait(Ask("Save as", stem + suffix)):
                 self.tell(f"Saved {await asyncio.to_thread(_save, document, name)}.")
 
-        self.start(save())
+        self.converse(save)
 
     def action_undo(self) -> None:
         self.dismiss(Undo([self.document.ref]))

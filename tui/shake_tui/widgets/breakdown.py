@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rich.segment import Segment
 
-from shake_tui.figures import percent
+from shake_tui.figures import percent, short
 from shake_tui.review import Review
 from shake_tui.theme import Ink
 from shake_tui.widgets.canvas import Canvas, Lines
@@ -44,21 +44,21 @@ def _table(
     if len(rows) >= height > 2:
         rest = rows[height - 2 :]
         rows[height - 2 :] = [(f"{len(rest)} more", sum(row[1] for row in rest), sum(row[2] for row in rest))]
-    gauge, largest = width - 13 - 8 - 5 - 2, max((row[1] for row in rows), default=1)
+    gauge, largest = width - 13 - 6 - 5 - 1, max((row[1] for row in rows), default=1)
     lines = [[left(title, width, ink.strong)]]
     for name, tokens, goes in rows:
-        cells = round(tokens / largest * gauge)
+        cells = round(tokens / largest * gauge + 0.3)
         shaded = round(cells * goes / tokens)
         numbers = [
             left(name, 13, ink.plain),
-            right(f"{tokens:,}", 8, ink.plain),
+            right(short(tokens), 6, ink.plain),
             right(percent(tokens, total), 5, ink.muted),
         ]
         lines.append(
             [
                 *numbers,
                 Segment("━" * shaded, ink.go),
-                left("━" * (cells - shaded), gauge + 2 - shaded, ink.faint),
+                left("━" * (cells - shaded), gauge + 1 - shaded, ink.faint),
             ]
         )
     return lines

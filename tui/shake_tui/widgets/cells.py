@@ -25,14 +25,7 @@ def left(text: str, width: int, style: Style) -> Segment:
 
 
 def right(text: str, width: int, style: Style) -> Segment:
-    return Segment(f"{text:>{width - 1}} ", style)
-
-
-def path_fit(text: str, width: int) -> str:
-    """Like `fit`, but a lone path loses its start, which says least."""
-    if len(text) > width > 1 and "/" in text and " " not in text:
-        return "…" + text[len(text) - width + 1 :]
-    return text
+    return Segment(f"{text:>{max(0, width - 1)}} ", style)
 
 
 def bar(share: float, width: int) -> str:

@@ -51,10 +51,16 @@ def _words(review: Review) -> tuple[str, str, str]:
     if status.failure:
         return "FAILED", f"c clears this, s schedules again. {status.failure}", "error"
     if reason := review.read_only or plan.refusal:
-        return "READ ONLY", reason.replace("nothing changed, so ", ""), "protected"
+        return "READ ONLY", reason, "protected"
+    if review.fragments and not plan.selected:
+        return (
+            "SHAKEN",
+            f"{notice}Nothing more is selected. r reads what left, U undoes, R resumes.",
+            "removed",
+        )
     if not plan.saved:
         hint = "Space or A selects candidates" if plan.candidates else "w tries other thresholds"
-        return "NO CLEANUP NEEDED", f"{notice}{hint}; d compares with a deep shake.", "removed"
+        return "NO CLEANUP NEEDED", f"{notice}{hint}; d compares the two kinds of shake.", "removed"
     key = "s schedules" if status.activity is not Activity.STOPPED else "a applies"
     return key + " deep" * plan.deep, notice + phrases.cost(plan), "go"
 

@@ -51,7 +51,9 @@ class Overview(Canvas):
             _headline(review, width, ink),
             _map(review, width, ink),
             _pointer(review, self.index, width, ink),
-            _spread(_legend(review, " " if width < 90 else "   ", ink), _reported(review, ink), width),
+            _spread(
+                _legend(review, "  " if width < 90 else "   ", ink), _reported(review, width, ink), width
+            ),
             _shares(review, width, ink),
         ]
 
@@ -81,7 +83,10 @@ def _index_at(review: Review, cell: int, width: int) -> int:
 
 
 def _map(review: Review, width: int, ink: Ink) -> list[Segment]:
-    states = (review.state(_index_at(review, cell, width)) for cell in range(width if review.messages else 0))
+    indexes = (_index_at(review, cell, width) for cell in range(width if review.messages else 0))
+    states = (
+        State.REMOVED if review.was[at] > review.plan.tokens[at] else review.state(at) for at in indexes
+    )
     return [Segment(state.shade * len(list(run)), ink[state.ink]) for state, run in groupby(states)]
 
 
@@ -106,16 +111,23 @@ def _legend(review: Review, gap: str, ink: Ink) -> list[Segment]:
         segment
         for state, tokens in amounts.items()
         for segment in (
-            Segment(state.shade, ink[state.ink]),
+            Segment(gap * (state is not State.KEPT) + state.shade, ink[state.ink]),
             Segment(f" {state.title} ", ink.muted),
-            Segment(f"{short(tokens)}{gap}", ink.plain),
+            Segment(short(tokens), ink.plain),
         )
     ]
 
 
-def _reported(review: Review, ink: Ink) -> list[Segment]:
+def _reported(review: Review, width: int, ink: Ink) -> list[Segment]:
     usage = review.plan.context.usage
-    return [Segment("provider ", ink.muted), Segment(short(usage), ink.plain)] if usage else []
+    return (
+        [
+            Segment("provider " if width < 100 else "provider's last count ", ink.muted),
+            Segment(short(usage), ink.plain),
+        ]
+        if usage
+        else []
+    )
 
 
 def _shares(review: Review, width: int, ink: Ink) -> list[Segment]:

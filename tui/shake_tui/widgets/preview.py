@@ -72,12 +72,12 @@ def _verdict(review: Review, index: int) -> list[Passage]:
             Passage(reason.value + key, ink="muted"),
             *thinking,
         ]
-    run = f"{candidate.label}: " if candidate.kind is Kind.STEPS else ""
+    run = "This run: " if candidate.kind is Kind.STEPS else ""
     sizes = f"{run}~{candidate.tokens:,} → ~{candidate.tokens - candidate.saved:,} tokens"
     goes = plan.is_selected(candidate)
     it = "this step" if run else "it"
     key = "" if review.frozen else f" Space keeps {it}." if goes else " Space removes it."
-    after = "\n".join(candidate.preview(0))
+    after = "\n".join(candidate.render(["shake:1:…"] * len(candidate.cuts)))
     verdict = f"{sizes}, {'saves' if goes else 'would save'} ~{candidate.saved:,}.{key}"
     shown = [Passage(verdict, ink="go" if goes else "strong")]
     if reason.is_hold:

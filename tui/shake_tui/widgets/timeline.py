@@ -3,10 +3,11 @@
 from rich.segment import Segment
 
 from shake_core import Kind, Role
+from shake_core.text import clip
 from shake_tui import wording
 from shake_tui.review import Review, State
 from shake_tui.theme import Ink
-from shake_tui.widgets.cells import bar, fit, left, path_fit, right
+from shake_tui.widgets.cells import bar, fit, left, right
 from shake_tui.widgets.rows import HEADING, Rows
 
 WINDOW_LINE = -1
@@ -91,7 +92,10 @@ class Timeline(Rows):
         elif not self.filter and plan.window < len(order):
             order.insert(plan.window, WINDOW_LINE)
         if plan.thinking_offsets[-1] and plan.candidates and self.filter in ("", "candidates", "will go"):
-            order.insert(0, THINKING_LINE)
+            larger = (
+                sum(plan.tokens[index] > plan.thinking_offsets[-1] for index in order) if self.by_size else 0
+            )
+            order.insert(larger, THINKING_LINE)
         self.order = order
         self.empty = "Nothing is in this state; f shows the next." if self.filter else "The context is empty."
         parts = (
@@ -163,7 +167,7 @@ class Timeline(Rows):
             if state in (State.GO, State.REMOVED)
             else ink.muted
         )
-        text = path_fit(wording.label(message, call), name - 1)
+        text = clip(wording.label(message, call), name - 1)
         label = left(text, name, ink.strong if spoken else ink.plain if candidate else ink.muted)
         return columns(
             flag, left(wording.speaker(message, call), who, tone), label, plan.tokens[index], state.ink, note

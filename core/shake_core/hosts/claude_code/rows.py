@@ -30,7 +30,7 @@ def _from_user(row: Record, key: str) -> tuple[Message, ...]:
     if type(content) is str:
         role = Role.SYSTEM if content.startswith(("<local-command-", "<command-name>")) else role
         return (Message(key, role, _parts(content, key, _CONTENT)),)
-    alone = all(block["type"] == "tool_result" for block in content)
+    alone = {block["type"] for block in content} <= {"tool_result"}
     messages = [
         Message(
             f"{key}#{index}" if len(content) > 1 else key,

@@ -94,7 +94,7 @@ class ClaudeTranscript(Transcript):
     def _begin(self, record: Record) -> None:
         self.cwd, self._sidechain = string(record.get("cwd", "")), bool(record.get("isSidechain"))
         if self._sidechain:
-            self.read_only = "This is a subagent's log, which shake only inspects; nothing changed."
+            self.read_only = "This is a subagent's log, which shake only inspects."
 
     def _note(self, record: Record, kind: str) -> None:
         if kind == "last-prompt":
@@ -182,12 +182,15 @@ class ClaudeTranscript(Transcript):
         if len(results) > 1:
             results.sort(key=lambda row: row.first_line)
         blocks = [message for member in members for message in self._messages_of(member)]
-        for row in (*members, *results):
-            replies[row.uuid] = blocks[0].key if blocks else ""
-        messages = [joined(blocks)] if blocks else []
-        messages += (each for row in results for each in self._messages_of(row))
-        notes = [note for row in (*members, *results) for note in self.tree.trailing(row, chained)]
-        return messages, notes if results else []
+        messages, key = ([joined(blocks)], blocks[0].key) if blocks else ([], "")
+        for row in results:
+            messages += self._messages_of(row)
+        notes: list[Row] = []
+        for row in members + results:
+            replies[row.uuid] = key
+            if results:
+                notes += self.tree.trailing(row, chained)
+        return messages, notes
 
     def _messages_of(self, row: Row) -> tuple[Message, ...]:
         if (messages := self._messages.get(row.uuid)) is None:

@@ -142,6 +142,8 @@ class Tree:
 
     def trailing(self, row: Row, excluded: Container[str]) -> list[Row]:
         """The rows that descend from this one with no message among them, in the order of writing."""
+        if row.uuid not in self._notes and row.uuid != self._tail:
+            return []
         found: dict[str, Row] = {}
         parents = [row.uuid]
         while parents:

@@ -27,7 +27,7 @@ ITEM_STAMPS = "shakeItems"
 _MAX_FORK_DEPTH = 200
 _OLD_RECORD = (
     "This thread has a compaction or rollback from an old Codex, which shake can only approximate; "
-    "nothing changed, so run /compact on it in a current Codex first."
+    "run /compact on it in a current Codex first."
 )
 
 

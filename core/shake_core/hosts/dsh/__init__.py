@@ -40,7 +40,7 @@ class Dsh(LockingHost):
     def transcript(self, log: LogFile) -> Transcript:
         transcript = DshTranscript(log)
         if _LOG_NAME.fullmatch(log.path.name) and (newest := newest_generation(log.path.parent)) != log.path:
-            transcript.read_only = f"DSH now uses {newest} for this session; nothing changed, so open that."
+            transcript.read_only = f"DSH now uses {newest} for this session; open that."
         return transcript
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:

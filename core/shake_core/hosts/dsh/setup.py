@@ -47,7 +47,7 @@ class DshSetup:
         self._bridge.unlink(missing_ok=True)
         with suppress(OSError):
             self._bridge.parent.rmdir()
-        return "Removed the bridge from DSH. Shaken sessions still open, and `shake read` still works."
+        return "DSH is now without the bridge. Shaken sessions still open, and `shake read` still works."
 
     def _patched(self, edit: Callable[[str | None], str | None]) -> str | None:
         try:

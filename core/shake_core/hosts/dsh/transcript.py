@@ -109,8 +109,8 @@ class DshTranscript(Transcript):
             raise LogError(f"This session is in DSH format v{self.version}, which is too new; upgrade shake.")
         if self.version < VERSION and not self.read_only:
             self.read_only = (
-                f"This session is in DSH's old format v{self.version}, which shake only inspects; nothing "
-                f"changed, so resume it once in DSH 0.2.1 or later, which upgrades it to v{VERSION}."
+                f"This session is in DSH's old format v{self.version}, which shake only inspects; "
+                f"resume it once in DSH 0.2.1 or later, which upgrades it to v{VERSION}."
             )
 
     def _place(self, event: Record, place: Place) -> None:

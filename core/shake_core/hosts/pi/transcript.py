@@ -122,7 +122,7 @@ class PiTranscript(Transcript):
         if version < VERSION:
             self.read_only = (
                 f"This session is in pi's old format version {version}, which shake only inspects; "
-                "nothing changed, so open it once in a current pi, which upgrades it."
+                "open it once in a current pi, which upgrades it."
             )
 
     def _note(self, entry: Entry, message: Record) -> None:
