@@ -178,7 +178,7 @@ class LogFile:
             self.unterminated = not whole
             if frame < 0:
                 self.end = end
-            if not number & 127:
+            if not number & 31:
                 report()
             if type(record) is dict:
                 yield record, Place(self, number, frame, offset, length)

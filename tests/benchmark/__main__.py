@@ -20,6 +20,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--peer", type=Path, help=f"the program of {PEER}; by default it is installed afresh")
+    parser.add_argument("--log", type=Path, help="a real Claude Code log of about 4 MB, to time as well")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder, peer = Path(scratch), arguments.peer
@@ -39,6 +40,8 @@ def main():
         print("| What | Host | Measured | Ratio | Target | Met |\n|---|---|---|---|---|---|")
         for section in arguments.only:
             getattr(benchmark, section)()
+            if section == "plans" and arguments.log:
+                benchmark.real_log(arguments.log)
 
 
 if __name__ == "__main__":

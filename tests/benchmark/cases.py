@@ -12,7 +12,7 @@ from timeit import timeit
 from shake_core import HOSTS, Home, Session
 from shake_core.hosts.callback import core_command
 from tests.benchmark import logs
-from tests.benchmark.running import Cost, Terminal, cost_of
+from tests.benchmark.running import Cost, Terminal, cost_of, peak_megabytes
 from tests.support.mcp_client import tool_client
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY
@@ -80,51 +80,60 @@ class Benchmark:
         )
 
     def plans(self):
-        peer_env = {
-            **self.env,
-            "HOME": str(self.folder / "peer-home"),
-            **{f"COZEMPIC_NO_{name}": "1" for name in PEER_SWITCHES},
-        }
         for size, targets in ((50, (2, 4)), (4, (0.5, 1.5))):
-            peer_run = [*OFFLINE, self.peer, "treat", self.log("claude-code", size), "-rx", "standard"]
-            peer, ours = [], {(host, run): [] for host in TIMED_HOSTS for run in (0, 1, 2)}
-            for _ in range(self.repeats):
-                peer.append(cost_of(peer_run, peer_env))
-                for host in TIMED_HOSTS:
-                    self.forget()
-                    ours[host, 0].append(self.shake("plan", self.log(host, size)))
-                    ours[host, 1].append(self.shake("plan", self.log(host, size)))
-                    ours[host, 2].append(
-                        cost_of([*OFFLINE, sys.executable, "-c", LIBRARY, self.log(host, size)], self.env)
-                    )
-            peer = Cost.median(peer)
-            self.row(f"cozempic's dry run, {size} MB", "claude-code", _cost(peer), "", "", None)
-            for (host, run), costs in ours.items():
-                cost, target = Cost.median(costs), targets[bool(run)]
-                what = (
-                    f"`shake plan`, {size} MB, first time",
-                    f"`shake plan`, {size} MB, again",
-                    f"Library, {size} MB, again",
-                )[run]
-                speed = peer.seconds / cost.seconds
-                self.row(
-                    what,
-                    host,
-                    _cost(cost),
-                    f"{speed:.2f}x its speed",
-                    f"{target}x" * (run < 2),
-                    speed >= target if run < 2 else None,
-                )
-                if size == 50 and not run:
-                    share = cost.megabytes / peer.megabytes
-                    self.row(
-                        "its memory",
-                        host,
-                        f"{cost.megabytes:.0f} MB",
-                        f"{share:.2f}x its memory",
-                        "0.5x",
-                        share <= 0.5,
-                    )
+            self._against_peer(f"{size} MB", {host: self.log(host, size) for host in TIMED_HOSTS}, targets)
+        peer = peak_megabytes(*self._peer_run(self.log("claude-code", 50)))
+        for host in TIMED_HOSTS:
+            self.forget()
+            ours = peak_megabytes([*OFFLINE, SHAKE, "plan", self.log(host, 50)], self.env)
+            ratio = f"{ours / peer:.2f}x cozempic's"
+            self.row(
+                "Memory of `shake plan`, 50 MB, first time",
+                host,
+                f"{ours:.0f} MB",
+                ratio,
+                "0.5x",
+                ours <= peer / 2,
+            )
+
+    def real_log(self, log):
+        copy = Path(shutil.copyfile(log, self.folder / log.name))
+        self._against_peer(
+            f"a real {copy.stat().st_size / 1e6:.0f} MB log", {"claude-code": copy}, (0.5, 1.5)
+        )
+
+    def _peer_run(self, log):
+        switches = {f"COZEMPIC_NO_{name}": "1" for name in PEER_SWITCHES}
+        env = {**self.env, "HOME": str(self.folder / "peer-home"), **switches}
+        return [*OFFLINE, self.peer, "treat", log, "-rx", "standard"], env
+
+    def _against_peer(self, name, logs_by_host, targets):
+        runs = {
+            f"`shake plan`, {name}, first time": targets[0],
+            f"`shake plan`, {name}, again": targets[1],
+            f"Library, {name}, again": None,
+        }
+        peer, ours = [], {(host, run): [] for host in logs_by_host for run in runs}
+        for _ in range(self.repeats):
+            peer.append(cost_of(*self._peer_run(logs_by_host["claude-code"])).seconds)
+            for host, log in logs_by_host.items():
+                self.forget()
+                commands = ([SHAKE, "plan"], [SHAKE, "plan"], [sys.executable, "-c", LIBRARY])
+                for run, command in zip(runs, commands, strict=True):
+                    ours[host, run].append(cost_of([*OFFLINE, *command, log], self.env).seconds)
+        peer = statistics.median(peer)
+        self.row(f"cozempic's dry run, {name}", "claude-code", f"{peer:.2f} s", "", "", None)
+        for (host, run), times in ours.items():
+            seconds, target = statistics.median(times), runs[run]
+            ratio = f"{peer / seconds:.2f}x its speed"
+            self.row(
+                run,
+                host,
+                f"{seconds:.2f} s",
+                ratio,
+                f"{target}x" if target else "",
+                target and peer / seconds >= target,
+            )
 
     def _first_frame(self, command, *texts, before=lambda: None, env=None):
         """Ours, and an empty Textual app's in between."""
@@ -155,11 +164,11 @@ class Benchmark:
             self.row(
                 "Screen, 500 MB, frame with progress",
                 host,
-                *self._first_frame([SHAKE, log], "Reading the log"),
+                *self._first_frame([SHAKE, log], "Reading"),
             )
             self.forget()
             with Terminal([sys.executable, "-c", RINGING_SHAKE, log], self.env) as terminal:
-                terminal.wait_for("Reading the log")
+                terminal.wait_for("Reading")
                 waits = []
                 while b"will go" not in terminal.output:
                     waits.append(terminal.latency("x", "\a"))

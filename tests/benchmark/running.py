@@ -21,7 +21,7 @@ import os, subprocess, sys, time
 start = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / 1000)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 """A child starts with its parent's peak memory, so the parent has to be small."""
@@ -41,6 +41,16 @@ def cost_of(command, env, stdin=b""):
     done = subprocess.run(measured, env=env, input=stdin, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return Cost(*map(float, done.stdout.split()))
+
+
+def peak_megabytes(command, env):
+    """Of a program and its children together, with shared pages counted once. Sampling slows it down."""
+    peak = 0
+    with psutil.Popen(list(map(str, command)), env=env, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children())))
+    return peak / 1e6
 
 
 class Terminal:
@@ -96,4 +106,4 @@ class Terminal:
         """Of the program and its children together."""
         family = [psutil.Process(self.process.pid), *psutil.Process(self.process.pid).children()]
         reports = (Path(f"/proc/{member.pid}/status").read_text() for member in family)
-        return sum(int(report.partition("VmHWM:")[2].split()[0]) for report in reports) / 1000
+        return sum(int(report.partition("VmHWM:")[2].split()[0]) for report in reports) * 1024 / 1e6

@@ -1,11 +1,13 @@
 """Running a screen's slow work off its thread."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
+_STINT, _PAUSE = 0.002, 0.0003
 
 
 class Abandoned(Exception):
@@ -21,6 +23,7 @@ class Background:
         self.share = 0.0
         self._pool = ThreadPoolExecutor(1)
         self._closed = False
+        self._next_pause = 0.0
 
     def run(self, job: Callable[[], _Result]) -> "asyncio.Future[_Result]":
         return asyncio.shield(asyncio.wrap_future(self._pool.submit(job)))
@@ -29,6 +32,11 @@ class Background:
         if self._closed:
             raise Abandoned
         self.share = share
+        # Reading lets go of the interpreter so often and so briefly that the screen's thread is never
+        # forced in, and seldom wins it. So step aside now and then.
+        if time.perf_counter() > self._next_pause:
+            time.sleep(_PAUSE)
+            self._next_pause = time.perf_counter() + _STINT
 
     def close(self) -> None:
         self._closed = True

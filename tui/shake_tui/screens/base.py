@@ -32,6 +32,13 @@ class Page(Screen[_Result]):
     app = getters.app(TypeaheadApp)
     conversing = False
 
+    def keep_polling(self, seconds: float, callback: Callable[[], None]) -> None:
+        """While this screen is on top. A timer that fires underneath makes Textual repaint the top one."""
+        timer = self.set_interval(seconds, callback)
+        self.app.screen_change_signal.subscribe(
+            self, lambda top: timer.resume() if top is self else timer.pause()
+        )
+
     def tell(self, message: str) -> None:
         self.app.clear_notifications()
         self.notify(printable(message), markup=False, timeout=3 + len(message) / 25)

@@ -74,7 +74,7 @@ class PickerScreen(Finder[None]):
     def on_mount(self) -> None:
         self.rows.border_title = "Sessions"
         self.start(self._list)
-        self.set_interval(0.3, self._measure_visible)
+        self.keep_polling(0.3, self._measure_visible)
 
     def on_unmount(self) -> None:
         self._background.close()

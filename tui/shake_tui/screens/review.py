@@ -67,9 +67,12 @@ class ReviewScreen(Page[Path | None]):
         ("~", "an o200k_base estimate; “provider” is the last size on record"),
     )
 
-    def __init__(self, open_session: Callable[[Progress], Session], *, deep: bool, demo: bool) -> None:
+    def __init__(
+        self, open_session: Callable[[Progress], Session], *, deep: bool, demo: bool, quick: bool
+    ) -> None:
+        """`quick` says that it will open sooner than a progress bar could be drawn."""
         super().__init__()
-        self._open_session = open_session
+        self._open_session, self._quick = open_session, quick
         self.settings, self.deep, self.demo = Settings(), deep, demo
         self.background = Background()
         self.session: Session | None = None
@@ -84,7 +87,7 @@ class ReviewScreen(Page[Path | None]):
         self._previewed: tuple[object, ...] = ()
         self.timeline, self.overview, self.next_step = Timeline(), Overview(), NextStep()
         self.preview, self.breakdown = TextPane(id="preview", delay=0.03), Breakdown()
-        self.curtain = Static("Opening…", id="curtain")
+        self.curtain = Static(self._progress_text(), id="curtain")
 
     def compose(self) -> ComposeResult:
         yield self.overview
@@ -97,10 +100,13 @@ class ReviewScreen(Page[Path | None]):
         yield self.curtain
         yield Footer(compact=True, show_command_palette=False)
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self._ticker = self.set_interval(0.1, self._show_progress)
-        self.start(self.reload)
-        self.set_interval(POLL_SECONDS, self._poll)
+        self.keep_polling(POLL_SECONDS, self._poll)
+        opening = asyncio.create_task(self.reload())
+        self.start(lambda: opening)
+        if self._quick:
+            await asyncio.wait([opening], timeout=0.15)
 
     def on_unmount(self) -> None:
         self.background.close()
@@ -119,9 +125,12 @@ class ReviewScreen(Page[Path | None]):
             self.start(self.reload, "poll")
 
     def _show_progress(self) -> None:
+        self.curtain.update(self._progress_text(), layout=False)
+
+    def _progress_text(self) -> str:
         stage = "Counting tokens" if self.session else "Reading the log"
         share = self.background.share
-        self.curtain.update(f"{stage}\n\n{bar(share, 36):─<36}\n{share:.0%}\n\nesc or q leaves", layout=False)
+        return f"{stage}\n\n{bar(share, 36):─<36}\n{share:.0%}\n\nesc or q leaves"
 
     async def reload(self) -> None:
         """Bring the screen up to date with the log, the request and the user's wishes."""
