@@ -1,6 +1,8 @@
 """Installed outside the checkout, the way that users do it. These need the package index."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +12,7 @@ import pytest
 
 from tests import fixtures
 from tests.benchmark.running import Terminal
+from tests.support.agents import unavailable
 
 ROOT = Path(__file__).parents[1]
 PIP_ENVIRONMENT = dict(os.environ)
@@ -24,6 +27,8 @@ def run(*command):
 @pytest.mark.skipif(sys.platform != "linux", reason="the terminal is driven as on Linux")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_shake_plans_and_opens_the_demo(source, tmp_path, home):
+    if source == "git" and not shutil.which("git"):
+        unavailable("git is not installed")
     project = tmp_path / "project"
     for name in ("core", "tui"):
         shutil.copytree(ROOT / name, project / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -47,6 +52,20 @@ def test_an_installed_shake_plans_and_opens_the_demo(source, tmp_path, home):
     )
     for host in ("dsh", "pi"):
         assert b"Installed" in subprocess.check_output([shake, "install", host], env=env, cwd=home)
+    if source == "wheel":  # What the host was told to run outlives an upgrade.
+        run(pip, "install", "--force-reinstall", "--no-deps", *tmp_path.glob("shake_tui-*.whl"))
+        (command,) = re.findall(r"command: (.*)", (home / ".dsh" / "cordis.patch.yml").read_text())
+        question = {
+            "protocol": 1,
+            "op": "command",
+            "input": "",
+            "attachments": 0,
+            "log": str(tmp_path / "dsh.jsonl"),
+        }
+        answer = subprocess.check_output(
+            [*json.loads(command), "plugin"], input=json.dumps(question).encode(), env={}
+        )
+        assert b"Scheduled" in answer
     with Terminal([shake, "demo"], env, cwd=home) as terminal:
         terminal.wait_for("Fix the flaky upload test")
         terminal.send("q")

@@ -209,6 +209,8 @@ class LogFile:
 def _what_is_wrong(line: bytes, error: ValueError) -> str:
     if b"}\r{" in line:
         return "holds several records with bare carriage returns between them, not newlines"
+    if line.strip() in (b"[", b"{"):
+        return "starts JSON that is laid out over many lines, where a log has one record a line"
     cause = "UTF-8" if isinstance(error, UnicodeError) else "JSON"
     return f"is not valid {cause}, so the session cannot be read whole"
 

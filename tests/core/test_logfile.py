@@ -52,6 +52,7 @@ def test_an_ordinary_variant_gives_the_same_plan_and_can_be_shaken(host, variant
     [
         (lambda data: data.decode().encode("utf-16"), "UTF-16"),
         (gzip.compress, "gzip"),
+        (lambda data: b"[\n" + data, "Line 1 .* one record a line"),
         (lambda data: b"", "no whole record"),
         (lambda data: b"My session\n" + data, "Line 1 .* not valid JSON"),
         (lambda data: b'{"a":1}\n' + data, "Line 1 .* does not start a session"),

@@ -18,3 +18,9 @@ def agent(request, home):
     driver = AGENTS[request.param](home)
     yield driver
     driver.close()
+
+
+@pytest.fixture
+def dsh(agent):
+    agent.shake("install", "dsh")
+    return agent

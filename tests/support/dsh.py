@@ -93,6 +93,9 @@ class Dsh(Agent):
     def _stop(self):
         self._harness.close()
 
+    def printed(self):
+        return "\n".join(self._harness.client._stderr_lines)
+
     def _send(self, prompt):
         self._session.run(prompt)
 
@@ -129,6 +132,9 @@ class DshWeb(Dsh):
     def _stop(self):
         self.process.terminate()
         self.process.wait()
+
+    def printed(self):
+        return self.output.read_text()
 
     def rpc(self, method, **arguments):
         body = {

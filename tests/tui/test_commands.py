@@ -1,9 +1,11 @@
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from shake_core import Home
+from tests.benchmark.running import Terminal
 from tests.support.live import running
 from tests.support.scribes import SCRIBES, DshScribe
 from tests.support.story import STORY, Call, Say, bulk
@@ -116,6 +118,20 @@ def test_resume_applies_and_then_starts_the_host_in_the_sessions_folder(
         and done.stdout.startswith("Removed")
         and f"started in {home} with {words}" in done.stdout
     )
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_ends_the_screen_and_clears_the_demo_away(number, home, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    with Terminal(
+        [sys.executable, "-m", "shake_tui", "demo"], {"HOME": str(home), "TMPDIR": str(scratch)}
+    ) as terminal:
+        terminal.wait_for("flaky")
+        terminal.process.send_signal(number)
+        while terminal.process.poll() is None and terminal.read(30):
+            pass
+        terminal.process.wait(30)
+    assert not list(scratch.iterdir())
 
 
 WATCHED = """

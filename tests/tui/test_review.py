@@ -11,10 +11,12 @@ import shake_core as core
 from shake_core import Home, Mark, Settings
 from shake_core.hosts.transcript import Transcript
 from shake_core.settings import load_settings
+from shake_core.store.requests import Event
 from shake_tui.review import State
 from shake_tui.screens.dialogs import Confirm
 from shake_tui.screens.review import ReviewScreen
 from tests.support.live import running
+from tests.support.plugin import leave_request
 from tests.support.screens import app_for, drawn, eventually, opened, press, settle, toast
 from tests.support.scribes import SCRIBES, DshScribe
 from tests.support.story import STORY, Call, Look, Run, Say, bulk
@@ -147,6 +149,23 @@ async def test_the_screen_follows_a_live_session(dsh, size):
         core.apply(dsh.session())
         await eventually(pilot, lambda: screen.review.status.request is None and screen.review.fragments)
         assert screen.timeline.index == index and screen.review.state(index) is State.REMOVED
+
+
+async def test_a_failure_is_shown_until_it_is_cleared(dsh, size):
+    core.schedule(session := dsh.session())
+    session.slot.move(Event.FAIL, reason="The core [/] did not answer.")
+    async with opened(dsh.log, size) as pilot:
+        assert "FAILED" in drawn(pilot) and "core [/] did" in drawn(pilot)
+        await press(pilot, "c")
+        assert "FAILED" not in drawn(pilot)
+
+
+async def test_the_plugins_request_is_shown_and_can_be_run(dsh, size):
+    leave_request(dsh.log)
+    async with opened(dsh.log, size) as pilot:
+        assert "dsh-shake left it" in drawn(pilot)
+        await press(pilot, "a", "y", "n")
+        assert len(pilot.app.screen.review.fragments) == 4 and "PENDING" not in drawn(pilot)
 
 
 async def test_thinking_has_a_line_of_its_own(size):

@@ -16,6 +16,7 @@ from shake_core import Home, Session, Settings
 from shake_core.errors import explain
 from shake_core.logfile import Progress
 from shake_core.settings import load_settings
+from shake_core.store.journal import WRITING
 from shake_core.tokens import Count
 from shake_tui.screens.base import KeyCommands, key
 from shake_tui.theme import DARK, LIGHT
@@ -65,9 +66,9 @@ class ShakeApp(TypeaheadApp[Path]):
     def on_mount(self) -> None:
         # A thread that reads a log gives up the interpreter this often, which bounds the wait of a key.
         sys.setswitchinterval(0.0005)
-        if os.name == "posix" and not self.is_headless:  # Leave in good order, so that a write is finished.
-            for number in (signal.SIGHUP, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+        if os.name == "posix" and not self.is_headless:
+            signal.signal(signal.SIGHUP, self._hang_up)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         if self._first_log or self._demo:
             self.review(self._first_log)
         else:
@@ -90,6 +91,12 @@ class ShakeApp(TypeaheadApp[Path]):
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def _hang_up(self, number: int, _: object) -> None:
+        """With the terminal gone, an orderly exit could wait for it forever. Only a write is waited for."""
+        with WRITING:
+            self._scratch.close()
+            os._exit(128 + number)
 
     def _fatal_error(self) -> None:
         """Textual's traceback would print local variables, and so log text. It has no public hook for this."""

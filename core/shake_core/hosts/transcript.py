@@ -30,7 +30,6 @@ class Transcript(ABC):
         self.session_id = ""
         self.title = ""
         self.cwd = ""
-        self.model = ""
         self.in_turn = False
         self.read_only = ""
         """Why this log cannot be written, and what to do about it."""
@@ -86,6 +85,8 @@ class Transcript(ABC):
 
 def misshapen(place: Place, error: Exception) -> LogError:
     detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    if isinstance(error, TypeError | AttributeError | IndexError):
+        detail = "a field holds the wrong kind of value"
     return place.log.error(place.line, f"is not a record that shake understands ({one_line(detail)})")
 
 

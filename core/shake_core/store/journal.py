@@ -6,12 +6,16 @@ cut off by a kill or a power failure is finished by the next run, if the log sti
 
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from shake_core.errors import Held, Refused
 from shake_core.store.files import write_atomically
+
+WRITING = threading.Lock()
+"""Held while bytes go to a log. A program with threads takes it before it lets a signal end the process."""
 
 _MAGIC = b"shake journal 1"
 
@@ -69,7 +73,7 @@ class Journal:
         try:
             if os.fstat(descriptor).st_size != offset:
                 raise Held("The log grew while shake was working, so nothing was written; try again.")
-            with _uninterrupted():
+            with WRITING, _uninterrupted():
                 while written < len(data):
                     written += os.write(descriptor, memoryview(data)[written:])
             os.fsync(descriptor)

@@ -1,7 +1,7 @@
 """What the preview says about the line under the cursor."""
 
 from shake_core import Kind, Mark, Reason, Role
-from shake_core.text import plural
+from shake_core.text import clip, plural
 from shake_tui import phrases, wording
 from shake_tui.review import Review, State
 from shake_tui.widgets.text_pane import Passage
@@ -14,7 +14,7 @@ def title_of(review: Review, line: int | None) -> str:
     if line is None or line < 0:
         return {THINKING_LINE: "Thinking", WINDOW_LINE: "The protected window"}.get(line or 0, "Preview")
     message, call = review.messages[line], review.plan.context.calls[line]
-    return wording.speaker(message, call) + (f" · {wording.label(message, call)}" if call else "")
+    return wording.speaker(message, call) + (f" · {clip(wording.label(message, call), 56)}" if call else "")
 
 
 def language_at(review: Review, index: int) -> str:

@@ -26,6 +26,7 @@ _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 class ClaudeTranscript(Transcript):
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
+        self._model = ""
         self.tree = Tree()
         self.rows = self.tree.rows
         self.last_prompt: Record = {}
@@ -75,7 +76,7 @@ class ClaudeTranscript(Transcript):
             reply = string(record["message"].get("id") or uuid)
             _enlist(self._replies.setdefault(reply, []), uuid)
             if (model := string(record["message"].get("model", ""))) != "<synthetic>":
-                self.model = model
+                self._model = model
         elif messages and messages[0].role is Role.TOOL:
             kind = "result"
             _enlist(self._results.setdefault(parent, []), uuid)
@@ -122,7 +123,7 @@ class ClaudeTranscript(Transcript):
             self.notice = broken_chain(chain[0].place)
         self.chain = chain
         messages = self._assemble(chain, set(self.tree.preserved))
-        bound = binds_thinking(self.model, anthropic_api=True)
+        bound = binds_thinking(self._model, anthropic_api=True)
         return Context.of(messages, Traits(Thinking.DROP_ALL if bound else Thinking.KEEP), self._usage(chain))
 
     def _assemble(self, chain: list[Row], pinned: set[str]) -> list[Message]:

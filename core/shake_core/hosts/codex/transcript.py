@@ -124,7 +124,6 @@ class CodexTranscript(Transcript):
                 self.world_states = [place] if payload.get("full") else [*self.world_states, place]
             case "turn_context" | "token_usage_record":
                 self.newest[kind] = place
-                self.model = string(payload.get("model", self.model))
             case "session_meta" if place.log is self.log and not self.session_id:
                 self.session_id, self.cwd = string(payload["id"]), string(payload.get("cwd", ""))
                 self.in_turn = False

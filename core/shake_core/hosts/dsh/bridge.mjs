@@ -13,12 +13,18 @@ const TRIES = 3
 export function apply(ctx, { command: [program, ...prefix], requests, tool, timeoutMs = 60_000 }) {
   const logOf = session => ctx.sessionPersistence.locate(session.header).path
 
+  // The stock profiles keep the logger's output in memory only, so it also goes to stderr.
+  function warn(text) {
+    ctx.logger.warn(`shake: ${text}`)
+    console.error(`shake: ${text}`)
+  }
+
   // For what must never fail the turn.
   function attempt(what, action) {
     try {
       action()
     } catch (error) {
-      ctx.logger.warn(`shake: could not ${what}: ${error.message}`)
+      warn(`could not ${what}: ${error.message}`)
     }
   }
 
@@ -80,7 +86,7 @@ export function apply(ctx, { command: [program, ...prefix], requests, tool, time
     // Throwing here costs the user's prompt, so it is kept for records that may not be on disk.
     if (appended && !await ctx.sessions.flush(session)) throw new Error('shake: its records could not be saved.')
     if (failure) {
-      ctx.logger.warn(`shake: the scheduled shake failed, and the request goes out without it. ${failure.message}`)
+      warn(`the scheduled shake failed, and the request goes out without it. ${failure.message}`)
       attempt('report that', () => writeFileSync(request.replace(/json$/, 'failed'), failure.message, { mode: 0o600 }))
     }
     attempt('clear the request', () => rmSync(request, { force: true }))

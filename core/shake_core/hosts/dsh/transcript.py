@@ -26,6 +26,7 @@ VERSION = 4
 class DshTranscript(Transcript):
     def __init__(self, log: LogFile) -> None:
         super().__init__(log)
+        self._model = ""
         self.version = VERSION
         self.next_seq = 0
         self.turns = 0
@@ -96,7 +97,7 @@ class DshTranscript(Transcript):
                 self.title = string(record["data"]["title"])
             case "request/header":
                 header = record["data"]["header"]
-                self.model = string(header["config"].get("model", ""))
+                self._model = string(header["config"].get("model", ""))
                 self._header_prompt = string(header.get("system", "")) if not self.version else ""
             case "image/offload":
                 for target in record["data"]["targets"]:
@@ -143,7 +144,7 @@ class DshTranscript(Transcript):
             self._usage = sum([usage.get(name) or 0 for name in counts])
         response = (body_of(event).get("source", {}).get("replayState") or {}).get("response", {})
         model, anthropic_api = (
-            string(response.get("model", self.model)),
+            string(response.get("model", self._model)),
             response.get("api") == "anthropic-messages",
         )
         # By the model that thought, not the current one, since the user may switch back.
