@@ -39,7 +39,11 @@ async def settle(pilot):
             worker.group for worker in pilot.app.workers if not worker.is_finished and worker.group != "poll"
         ]
         calm = (
-            calm + 1 if groups.count("flow") == len(groups) <= on_top and pilot.app.typed_ahead is None else 0
+            calm + 1
+            if groups.count("flow") == len(groups) <= on_top
+            and pilot.app.typed_ahead is None
+            and "esc or q leaves" not in drawn(pilot)
+            else 0
         )
     for field in pilot.app.screen.query(Input):
         field.cursor_blink = False

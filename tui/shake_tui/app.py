@@ -84,10 +84,10 @@ class ShakeApp(TypeaheadApp[Path]):
         from shake_tui.screens.review import ReviewScreen
 
         opener = partial(self._open, log) if log else self._open_demo
-        quick = bool(
-            log and self._home.token_cache(log).exists() and log.is_file() and log.stat().st_size < 8e6
-        )
-        self.push_screen(ReviewScreen(opener, deep=self._deep, demo=log is None, quick=quick), self._reviewed)
+        large = bool(log and log.is_file() and log.stat().st_size > 8e6)
+        counted = bool(log and self._home.token_cache(log).exists())
+        screen = ReviewScreen(opener, deep=self._deep, demo=log is None, large=large, counted=counted)
+        self.push_screen(screen, self._reviewed)
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name

@@ -19,18 +19,26 @@ from shake_tui.typeahead import TypeaheadApp
 from shake_tui.widgets.cells import literal
 
 _Result = TypeVar("_Result")
+_WIDTHS = [(0, "-narrow"), (110, "-wide")]
+_HEIGHTS = [(0, "-low"), (36, "-tall")]
 
 
 class Page(Screen[_Result]):
     GROUP = ""
     """Names this screen's commands in the palette."""
     LEGEND: tuple[tuple[str, str], ...] = ()
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
-    VERTICAL_BREAKPOINTS = [(0, "-low"), (36, "-tall")]
+    HORIZONTAL_BREAKPOINTS = _WIDTHS
+    VERTICAL_BREAKPOINTS = _HEIGHTS
     ALLOW_SELECT = False
 
     app = getters.app(TypeaheadApp)
     conversing = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Textual would set these only after the first layout, and then lay the screen out again.
+        for size, breakpoints in zip(self.app.size, (_WIDTHS, _HEIGHTS), strict=True):
+            self.add_class([name for least, name in breakpoints if least <= size][-1], update=False)
 
     def keep_polling(self, seconds: float, callback: Callable[[], None]) -> None:
         """While this screen is on top. A timer that fires underneath makes Textual repaint the top one."""

@@ -68,11 +68,17 @@ class ReviewScreen(Page[Path | None]):
     )
 
     def __init__(
-        self, open_session: Callable[[Progress], Session], *, deep: bool, demo: bool, quick: bool
+        self,
+        open_session: Callable[[Progress], Session],
+        *,
+        deep: bool,
+        demo: bool,
+        large: bool,
+        counted: bool,
     ) -> None:
-        """`quick` says that it will open sooner than a progress bar could be drawn."""
+        """A log that is not `large` and has been `counted` opens sooner than a progress bar is drawn."""
         super().__init__()
-        self._open_session, self._quick = open_session, quick
+        self._open_session, self._large, self._counted = open_session, large, counted
         self.settings, self.deep, self.demo = Settings(), deep, demo
         self.background = Background()
         self.session: Session | None = None
@@ -103,22 +109,25 @@ class ReviewScreen(Page[Path | None]):
     async def on_mount(self) -> None:
         self._ticker = self.set_interval(0.1, self._show_progress)
         self.keep_polling(POLL_SECONDS, self._poll)
+        if self._large:  # Reading while the first frames are drawn would make the first key wait for both.
+            self.set_timer(0.05, partial(self.start, self.reload))
+            return
         opening = asyncio.create_task(self.reload())
         self.start(lambda: opening)
-        if self._quick:
+        if self._counted:
             await asyncio.wait([opening], timeout=0.15)
 
     def on_unmount(self) -> None:
         self.background.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return parameters not in (("schedule",), ("cancel",)) or parameters[0] in self._request_keys()
+
+    def _request_keys(self) -> tuple[str, ...]:
         """Cancel takes Schedule's place in the footer."""
-        standing = self.review.status if self.review else None
-        if parameters == ("cancel",):
-            return bool(standing and (standing.request or standing.failure))
-        return parameters != ("schedule",) or not (
-            standing and standing.request and not standing.left_by_plugin
-        )
+        if not self.review or not ((standing := self.review.status).request or standing.failure):
+            return ("schedule",)
+        return ("cancel",) if standing.request and not standing.left_by_plugin else ("schedule", "cancel")
 
     def _poll(self) -> None:
         if self.session and not self._reading.locked() and not self.doing:
@@ -153,8 +162,10 @@ class ReviewScreen(Page[Path | None]):
             if review is not self.review:
                 self._draw_curtain("")
                 self.timeline.show(review)
+                keys = self._request_keys()
                 self._show(review)
-                self.refresh_bindings()
+                if keys != self._request_keys():
+                    self.refresh_bindings()
 
     def _read(self, shown: Review | None, choices: Mapping[str, bool] | None) -> Review:
         progress = self.background.progress
