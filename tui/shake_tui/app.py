@@ -99,7 +99,7 @@ class ShakeApp(TypeaheadApp[Path]):
             os._exit(128 + number)
 
     def _fatal_error(self) -> None:
-        """Textual's traceback would print local variables, and so log text. It has no public hook for this."""
+        """Textual's traceback would print local variables, and so log text. It has no public hook."""
         self.panic(literal(f"shake: {explain(self._exception or RuntimeError())}"))
 
     def _reviewed(self, to_resume: Path | None) -> None:
