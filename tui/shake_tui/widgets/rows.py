@@ -7,10 +7,10 @@ from textual import events
 from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from shake_tui.theme import Ink, ink_of
+from shake_tui.widgets.scroller import Scroller
 
 Draw = Callable[[int, int, Ink], list[Segment]]
 """From a row's position and the width to its segments."""
@@ -19,8 +19,7 @@ HEADING = -1
 """The position that stands for the line of column names."""
 
 
-class Rows(ScrollView, can_focus=True, inherit_bindings=False):
-    ALLOW_SELECT = False
+class Rows(Scroller, can_focus=True, inherit_bindings=False):
     BINDINGS = [
         Binding("down,j", "step(1)", "down", show=False, tooltip="Move down"),
         Binding("up,k", "step(-1)", "up", show=False, tooltip="Move up"),

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from textual import work
 from textual.binding import Binding
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from shake_tui.theme import Ink, ink_of
+from shake_tui.widgets.scroller import Scroller
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,7 @@ class Passage:
     """It is the title of a dividing line."""
 
 
-class TextPane(ScrollView, can_focus=True, inherit_bindings=False):
-    ALLOW_SELECT = False
+class TextPane(Scroller, can_focus=True, inherit_bindings=False):
     BINDINGS = [
         Binding("down,j", "scroll(1)", "down", show=False, tooltip="Scroll down"),
         Binding("up,k", "scroll(-1)", "up", show=False, tooltip="Scroll up"),
