@@ -30,10 +30,9 @@ class Fold(Struct, frozen=True):
     def records(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(key for message in self.messages for key in message.records))
 
-    def stamp(self, key: str = "") -> Record:
+    def stamp(self) -> Record:
         return replace(
             BLANK_STAMP,
-            key=key,
             mark=Mark.DIGEST,
             fragments=self.fragments,
             folded=self.records,

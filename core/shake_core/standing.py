@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from shake_core.drafting import intact_targets
-from shake_core.hosts.host import Activity
+from shake_core.hosts.host import Activity, Host
 from shake_core.session import Session
 from shake_core.store.requests import Action, Request
 
@@ -23,13 +23,14 @@ class Status(Struct, frozen=True):
 def status(session: Session) -> Status:
     with session.lock:
         request, activity = pending(session), session.host.activity(session.transcript, session.home)
+        installed = session.setup.installed()
         return Status(
             activity,
             request,
             request is not None and request is session.transcript.left_request,
             session.slot.failure(),
-            session.setup.installed(),
-            timing(session, activity),
+            installed,
+            _timing(session.host, activity, installed=installed),
         )
 
 
@@ -58,7 +59,10 @@ def is_done(session: Session, request: Request) -> bool:
 
 def timing(session: Session, activity: Activity) -> str:
     """When a pending request will take effect."""
-    host, installed = session.host, session.setup.installed()
+    return _timing(session.host, activity, installed=session.setup.installed())
+
+
+def _timing(host: Host, activity: Activity, *, installed: bool) -> str:
     install = f"`shake install {host.name}`"
     if host.applies_live and installed:
         return f"It runs before {host.title}'s next model request."

@@ -13,6 +13,7 @@ import msgspec
 import shake_core as core
 from shake_core import HOSTS, Held, Home, Outcome, Page, Refused, Session, Settings, ShakeError
 from shake_core.discovery import drop_unneeded_copies, locate
+from shake_core.hosts.host import Setup
 from shake_core.settings import load_settings
 from shake_core.standing import pending
 from shake_core.text import printable
@@ -65,7 +66,7 @@ def apply(arguments: Namespace) -> None:
     if pending(session):
         if arguments.deep or arguments.overrides:
             _remark("A request is pending, so it runs as it was scheduled; cancel it first to plan afresh.")
-    elif arguments.deep and not session.transcript.read_only:
+    elif arguments.deep and not (session.transcript.read_only or session.context.traits.unfolds):
         made = session.plan(deep=True)
         if made.saved and (warning := phrases.no_way_back(made, session.host.title)):
             _remark(warning)
@@ -103,21 +104,12 @@ def undo(arguments: Namespace) -> None:
 
 
 def install(arguments: Namespace) -> None:
-    host = HOSTS[arguments.host]
-    _show(
-        arguments,
-        {"message": host.setup(host.folder(), Home.default()).install()},
-        lambda data: data["message"],
-    )
+    _say(arguments, {"message": _setup(arguments).install()})
 
 
 def uninstall(arguments: Namespace) -> None:
-    host = HOSTS[arguments.host]
-    _show(
-        arguments,
-        {"message": host.setup(host.folder(), Home.default()).uninstall()},
-        lambda data: data["message"],
-    )
+    done = _setup(arguments).uninstall()
+    _say(arguments, {"message": f"{done} Shaken sessions still open, and `shake read` still works."})
 
 
 def resume(arguments: Namespace) -> int:
@@ -147,9 +139,7 @@ def _run_app(log: Path | None, home: Home, arguments: Namespace, *, demo: bool =
             count.start()
         from shake_tui.app import ShakeApp
 
-        app = ShakeApp(
-            log, home, arguments.overrides, count, demo=demo, deep=getattr(arguments, "deep", False)
-        )
+        app = ShakeApp(log, home, arguments.overrides, count, demo=demo, deep=arguments.deep)
         to_resume = app.run()
     if not demo:
         drop_unneeded_copies(home)
@@ -165,6 +155,11 @@ def _open(arguments: Namespace) -> Session:
     return session
 
 
+def _setup(arguments: Namespace) -> Setup:
+    host = HOSTS[arguments.host]
+    return host.setup(host.folder(), Home.default())
+
+
 def _require_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused("The screen needs a terminal; in a script, use `shake list` or `shake plan SESSION`.")
@@ -176,7 +171,11 @@ def _agrees(question: str) -> bool:
 
 
 def _tell(arguments: Namespace, outcome: Outcome) -> None:
-    _show(arguments, msgspec.to_builtins(outcome), lambda data: data["message"])
+    _say(arguments, msgspec.to_builtins(outcome))
+
+
+def _say(arguments: Namespace, data: Any) -> None:
+    _show(arguments, data, lambda data: data["message"])
 
 
 def _show(arguments: Namespace, data: Any, as_text: Callable[[Any], str]) -> None:

@@ -94,7 +94,7 @@ class Review:
 
 
 def load_review(
-    session: Session, settings: Settings, deep: bool, choices: Mapping[str, bool] | None, progress: Progress
+    session: Session, settings: Settings, deep: bool, choices: Mapping[str, bool], progress: Progress
 ) -> Review:
     with session.lock:
         standing = status(session)

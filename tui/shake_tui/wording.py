@@ -4,7 +4,7 @@ import json
 
 from shake_core import Mark, Message, Part, PartKind, Role
 from shake_core.records import parse_exactly
-from shake_core.rules.tools import subject
+from shake_core.rules.tools import short_name, subject
 from shake_core.text import one_line, plural
 
 _SPEAKERS = {Role.SYSTEM: "system", Role.USER: "you", Role.ASSISTANT: "agent", Role.TOOL: "tool"}
@@ -12,7 +12,7 @@ _SPEAKERS = {Role.SYSTEM: "system", Role.USER: "you", Role.ASSISTANT: "agent", R
 
 def speaker(message: Message, call: Part | None) -> str:
     if call:
-        return call.name.rpartition("__")[2]
+        return short_name(call.name)
     if message.mark in (Mark.CONTROL, Mark.DIGEST):
         return "shake" if message.mark is Mark.CONTROL else "digest"
     return "agent" if message.excerpt else _SPEAKERS[message.role]
@@ -24,7 +24,7 @@ def label(message: Message, call: Part | None) -> str:
     text = next((part.text for part in message.parts if part.kind is PartKind.TEXT and part.text.strip()), "")
     if message.excerpt or message.mark is Mark.DIGEST:
         text = text.partition("\n")[2]  # The first line is the same marker on all of them.
-    calls = [part.name.rpartition("__")[2] for part in message.parts if part.kind is PartKind.CALL]
+    calls = [short_name(part.name) for part in message.parts if part.kind is PartKind.CALL]
     if text:
         return one_line(text, 200)
     if calls:

@@ -59,10 +59,7 @@ class McpSetup:
             self._write(settings)
         if shutil.which(self.program):
             self._mcp("remove", check=False)
-        return (
-            f"{self.host.title} is now without shake. Shaken sessions still open, "
-            "and `shake read` still works."
-        )
+        return f"{self.host.title} is now without shake."
 
     def _hook(self) -> Record:
         return {"hooks": [{"type": "command", "command": shlex.join(core_command(self.home, "ended"))}]}

@@ -55,7 +55,7 @@ class Candidate(Struct, frozen=True, gc=False):
             for _, template in self.texts
         ]
 
-    def preview(self, seq: int, first: int = 0) -> list[str]:
+    def preview(self, seq: int, first: int) -> list[str]:
         """The new texts, with stand-in refs that cost what the real ones will."""
         operation, position = "0" * OPERATION_DIGITS, "0" * len(str(seq))
         indexes = range(first, first + len(self.cuts))

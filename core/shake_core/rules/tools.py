@@ -29,10 +29,15 @@ _INSTRUCTIONS = re.compile(r"(?<![\w.-])(?:SKILL|AGENTS|CLAUDE)\.md\b", re.IGNOR
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 
 
+def short_name(name: str) -> str:
+    """A tool's name without its MCP prefix."""
+    return name.rpartition("__")[2]
+
+
 @lru_cache(maxsize=512)
 def _plain(name: str) -> str:
-    """The name without its MCP prefix, case or separators."""
-    return re.sub(r"[_-]", "", name.rpartition("__")[2].lower())
+    """The short name without case or separators."""
+    return re.sub(r"[_-]", "", short_name(name).lower())
 
 
 def reads_back(call: Part | None) -> bool:

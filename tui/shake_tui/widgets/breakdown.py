@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from rich.segment import Segment
 
+from shake_core.rules.tools import short_name
 from shake_tui.figures import percent, short
 from shake_tui.review import Review
 from shake_tui.theme import Ink
@@ -40,7 +41,7 @@ def _table(
     height: int,
     ink: Ink,
 ) -> list[list[Segment]]:
-    rows = [(name.rpartition("__")[2], tokens, going.get(name, 0)) for name, tokens in shares.items()]
+    rows = [(short_name(name), tokens, going.get(name, 0)) for name, tokens in shares.items()]
     if len(rows) >= height > 2:
         rest = rows[height - 2 :]
         rows[height - 2 :] = [(f"{len(rest)} more", sum(row[1] for row in rest), sum(row[2] for row in rest))]

@@ -9,6 +9,7 @@ from textual import events
 from textual.message import Message
 
 from shake_core import Activity
+from shake_core.rules.tools import short_name
 from shake_tui.figures import percent, short
 from shake_tui.review import Review, State
 from shake_tui.theme import Ink
@@ -140,7 +141,7 @@ def _shares(review: Review, width: int, ink: Ink) -> list[Segment]:
     segments = [Segment("Went to ", ink.muted)]
     room = width - 8
     for name, tokens in sorted([*review.by_tool.items(), *others.items()], key=lambda share: -share[1])[:10]:
-        label, share = f" {fit(name.rpartition('__')[2], 16)} ", percent(tokens, review.plan.total)
+        label, share = f" {fit(short_name(name), 16)} ", percent(tokens, review.plan.total)
         if (room := room - cell_len(label + share) - 1) < 0 or share == "0%":
             break
         segments += Segment(label, ink.plain), Segment(f"{share} ", ink.muted)

@@ -1,6 +1,6 @@
 """What the preview says about the line under the cursor."""
 
-from shake_core import Kind, Mark, Reason, Role
+from shake_core import Kind, Mark, Role
 from shake_core.text import clip, plural
 from shake_tui import phrases, wording
 from shake_tui.review import Review, State
@@ -66,7 +66,7 @@ def _verdict(review: Review, index: int) -> list[Passage]:
         ]
     if (candidate := plan.candidate_at.get(index)) is None:
         thinking = [Passage("Its thinking leaves with the shake.", ink="go")] * plan.loses_thinking(index)
-        key = " Space lets it fold." if plan.deep and (reason.is_hold or reason is Reason.CHOSEN) else ""
+        key = " Space lets it fold." if state is State.SPARED else ""
         return [
             Passage(f"~{tokens:,} tokens; stays", ink="strong"),
             Passage(reason.value + key, ink="muted"),

@@ -47,7 +47,7 @@ class DshSetup:
         self._bridge.unlink(missing_ok=True)
         with suppress(OSError):
             self._bridge.parent.rmdir()
-        return "DSH is now without the bridge. Shaken sessions still open, and `shake read` still works."
+        return "DSH is now without the bridge."
 
     def _patched(self, edit: Callable[[str | None], str | None]) -> str | None:
         try:

@@ -30,7 +30,7 @@ class PiSetup:
     def uninstall(self) -> str:
         self._require_ours()
         self._file.unlink(missing_ok=True)
-        return "pi is now without the extension. Shaken sessions still open, and `shake read` still works."
+        return "pi is now without the extension."
 
     def _require_ours(self) -> None:
         if self._file.exists() and MODULE.encode() not in self._file.read_bytes():
