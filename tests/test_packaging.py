@@ -12,7 +12,7 @@ import pytest
 
 from tests import fixtures
 from tests.benchmark.running import Terminal
-from tests.support.agents import unavailable
+from tests.support.agents.agent import unavailable
 
 ROOT = Path(__file__).parents[1]
 PIP_ENVIRONMENT = dict(os.environ)

@@ -30,7 +30,7 @@ def main():
             peer = folder / "peer/bin/cozempic"
         benchmark = Benchmark(folder, peer, arguments.repeats)
         cost_of(
-            [sys.executable, "-c", "import shake_tui.cli, shake_tui.screens.flows, shake_tui.app"],
+            [sys.executable, "-c", "import shake_tui.cli, shake_tui.ui.screens.flows, shake_tui.ui.app"],
             benchmark.env,
         )
         print(

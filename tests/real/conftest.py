@@ -1,7 +1,9 @@
 import pytest
 
-from tests.support.agents import ClaudeCode, Codex, Pi
-from tests.support.dsh import Dsh, DshWeb
+from tests.support.agents.claude_code import ClaudeCode
+from tests.support.agents.codex import Codex
+from tests.support.agents.dsh import Dsh, DshWeb
+from tests.support.agents.pi import Pi
 
 AGENTS = {"dsh": Dsh, "dsh-web": DshWeb, "claude-code": ClaudeCode, "codex": Codex, "pi": Pi}
 

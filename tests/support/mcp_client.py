@@ -11,7 +11,7 @@ from shake_core.hosts.callback import core_command
 @contextmanager
 def tool_client(session):
     """Yields a function from `shake_read`'s arguments to its result."""
-    folder = session.host.folder(session.path)
+    folder = session.host_folder
     marker = folder / "sessions" / f"{os.getpid()}.json"
     marker.parent.mkdir(exist_ok=True)
     marker.write_text(json.dumps({"sessionId": session.id}))

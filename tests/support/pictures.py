@@ -5,14 +5,27 @@ import os
 import re
 import shutil
 import subprocess
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
+from rich.console import Console
+from rich.text import Text
 
 _QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 )
+
+
+def terminal_to_png(screen, title, target):
+    """Draw what `Tmux.screen(colours=True)` gave."""
+    lines = Text.from_ansi(screen).split()
+    while lines and not lines[-1].plain.strip():
+        lines.pop()
+    console = Console(record=True, width=max(line.cell_len for line in lines), file=StringIO())
+    console.print(*lines, sep="\n")
+    to_png(console.export_svg(title=title), target)
 
 
 def to_png(svg, target, scale=1.25):

@@ -3,8 +3,8 @@
 from uuid import uuid4
 
 from shake_core import Session
-from shake_core.drafting import Draft, freeze
-from shake_core.records import encode_lines
+from shake_core.model.records import encode_lines
+from shake_core.operations.drafting import Draft, freeze
 
 
 def leave_request(log):
@@ -12,7 +12,7 @@ def leave_request(log):
     session = Session(log)
     transcript = session.transcript
     change = Draft(session, freeze(session.plan()), in_turn=False).change
-    control = transcript.records_for(change)[1]
+    control = session.host.records_for(transcript, change)[1]
     source, identity = control["data"]["source"], str(uuid4())
     source["operationId"] = source["current"]["operationId"] = identity
     control["seq"] = source["current"]["requestSeq"] = transcript.next_seq

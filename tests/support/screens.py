@@ -11,10 +11,10 @@ from textual.widgets import Input
 
 import shake_core as core
 from shake_core import Home
-from shake_core.tokens import count_here
-from shake_tui.app import ShakeApp
-from shake_tui.screens.picker import PickerScreen
-from shake_tui.screens.review import ReviewScreen
+from shake_core.tokens.counting import count_here
+from shake_tui.ui.app import ShakeApp
+from shake_tui.ui.screens.picker import PickerScreen
+from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Run, Say, bulk
 
@@ -84,10 +84,10 @@ def fixed_world():
     ticks, ids = count(), count(481_516)
     with (
         patch.dict(os.environ, TZ="UTC"),
-        patch("shake_core.drafting.time") as clock,
+        patch("shake_core.operations.drafting.time") as clock,
         patch("shake_core.hosts.dsh.writer.time", clock),
-        patch("shake_tui.screens.picker.time") as now,
-        patch("shake_core.drafting.secrets") as chance,
+        patch("shake_tui.ui.screens.picker.time") as now,
+        patch("shake_core.operations.drafting.secrets") as chance,
     ):
         time.tzset()
         clock.time.side_effect = lambda: NOW + next(ticks)

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import shake_core as core
-from shake_tui.screens.review import ReviewScreen
+from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
 from tests.support.screens import drawn, eventually, opened, press, some_sessions, toast
 from tests.support.scribes import SCRIBES

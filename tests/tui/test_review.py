@@ -10,11 +10,11 @@ from textual.widgets import Input
 import shake_core as core
 from shake_core import Home, Mark, Settings
 from shake_core.hosts.transcript import Transcript
-from shake_core.settings import load_settings
+from shake_core.store.config import load_settings
 from shake_core.store.requests import Event
-from shake_tui.review import State
-from shake_tui.screens.dialogs import Confirm
-from shake_tui.screens.review import ReviewScreen
+from shake_tui.ui.review import State
+from shake_tui.ui.screens.dialogs import Confirm
+from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
 from tests.support.plugin import leave_request
 from tests.support.screens import app_for, drawn, eventually, opened, press, settle, toast

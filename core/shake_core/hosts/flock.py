@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shake_core.errors import Held
 from shake_core.hosts.host import Activity, Host
 from shake_core.hosts.transcript import Transcript
+from shake_core.model.errors import Held
 from shake_core.store.home import Home
 
 AVAILABLE = sys.platform != "win32"
@@ -64,9 +64,9 @@ class LockingHost(Host):
         return Activity.IDLE if AVAILABLE else Activity.UNKNOWN
 
     @contextmanager
-    def hold(self, transcript: Transcript, home: Home) -> Iterator[None]:
+    def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
         if (lock := self.lock_file(transcript)) is None:
-            yield
+            yield transcript.log.path
             return
         if not AVAILABLE:
             advice = "; schedule instead" if self.applies_live else ""
@@ -74,7 +74,7 @@ class LockingHost(Host):
         with self._lock(lock) as taken:
             if not taken:
                 raise self.held()
-            yield
+            yield transcript.log.path
 
     def require_stopped(self, transcript: Transcript, home: Home) -> None:
         """Holding the lock is proof enough."""

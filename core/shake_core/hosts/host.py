@@ -3,17 +3,20 @@
 import os
 from abc import ABC, abstractmethod
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from shake_core.errors import Held, Refused
 from shake_core.hosts.transcript import Transcript
-from shake_core.logfile import LogFile
-from shake_core.records import Record
+from shake_core.log.file import LogFile
+from shake_core.model.change import Change
+from shake_core.model.errors import Held, Refused
+from shake_core.model.records import Record
 from shake_core.store.home import Home
+
+Ask = Callable[[Record], Record]
 
 
 class Activity(StrEnum):
@@ -48,17 +51,25 @@ class Host(ABC):
     """How many folders lie between that and a log."""
     keeps_originals = True
     """Whether a record, once written, stays in the log and in its forks."""
+    drops_torn_append = False
+    """Whether the host discards a half-written batch by itself. Any other's log is replaced whole."""
     torn_advice = "remove its last line before you resume the session"
     applies_live = False
     """Whether a running host takes a shake before its next request, rather than when it has exited."""
 
-    def folder(self, log: Path | None = None) -> Path:
-        """The host folder that this log lies in, or else the one that the host would use."""
-        if log and (folder := self.folder_of(log)):
-            return folder
+    command = "/shake"
+    """What the user types inside the host."""
+    deferrals: Mapping[str, str] = {}
+    """By the code that the host's shim gives, why a request cannot run now and when it will."""
+
+    def folder(self) -> Path:
+        """The host's folder, as the user's environment names it."""
         return Path(os.environ.get(self.variable) or self.default_folder).expanduser().absolute()
 
     def folder_of(self, log: Path) -> Path | None:
+        """The host folder that a log seems to lie in. Anyone can send such a tree, so it is one more place
+        to look for a lock or an attachment, and never a place to install into or to run from.
+        """
         above = log.parents[self.depth : self.depth + 1]
         return above[0].parent if above and above[0].name == self.sessions else None
 
@@ -72,7 +83,11 @@ class Host(ABC):
         """Whether a log that starts with this record is this host's."""
 
     @abstractmethod
-    def transcript(self, log: LogFile) -> Transcript: ...
+    def transcript(self, log: LogFile, folder: Path) -> Transcript: ...
+
+    @abstractmethod
+    def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
+        """What to append for a change."""
 
     @abstractmethod
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -83,13 +98,25 @@ class Host(ABC):
         """Whether the host has this session open. It must not disturb the host."""
 
     @contextmanager
-    def hold(self, transcript: Transcript, home: Home) -> Iterator[None]:
-        """Keep the host away from the log, or raise `Held`. A host with no lock can only be checked."""
+    def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
+        """Keep the host away from the log, or raise `Held`. A host with no lock can only be checked.
+
+        It yields where the log lies meanwhile, since a host may move a log to let go of it.
+        """
         self.require_stopped(transcript, home)
-        yield
+        yield transcript.log.path
+
+    @contextmanager
+    def hold_when_asked(self, transcript: Transcript, home: Home) -> Iterator[Path]:
+        """Like `hold`, for a running host that has asked for the write and will read the log afterwards."""
+        yield transcript.log.path
+
+    def serve(self, ask: Ask, home: Home, folder: Path, arguments: Sequence[str]) -> None:
+        """Act as a program that this host starts, such as a hook. `ask` answers as `serve.protocol` does."""
+        raise Refused(f"{self.title} starts no program of shake's.")
 
     def require_stopped(self, transcript: Transcript, home: Home) -> None:
-        if self.activity(transcript, home).running:
+        if self.activity(transcript, home) is not Activity.STOPPED:
             raise self.held()
 
     def held(self) -> Held:
@@ -107,7 +134,7 @@ class Host(ABC):
     @abstractmethod
     def resume_command(self, transcript: Transcript) -> list[str]: ...
 
-    def image(self, block: Record, log: Path) -> bytes:
+    def image(self, block: Record, transcript: Transcript) -> bytes:
         """The bytes of an image block."""
         data = (
             block.get("data") or block.get("source", {}).get("data") or block["image_url"].partition(",")[2]

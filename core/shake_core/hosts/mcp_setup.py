@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.callback import MODULE, core_command
 from shake_core.hosts.host import Host
-from shake_core.records import Record
+from shake_core.model.errors import Refused
+from shake_core.model.records import Record
+from shake_core.model.text import one_line
 from shake_core.store.files import make_private_folder, write_atomically
 from shake_core.store.home import Home
-from shake_core.text import one_line
 
 _EVENT = "SessionEnd"
 

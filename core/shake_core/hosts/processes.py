@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from shake_core.records import Record, parse
+from shake_core.model.records import Record, parse
 
 _CLOCK_SLACK = 5
 

@@ -1,19 +1,20 @@
 """The half of the host seam that concerns one log: records in, context out, and a change back to records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 
-from shake_core.change import Change
-from shake_core.context import Context, Mark, Message, Role
-from shake_core.errors import LogError
-from shake_core.fragments import Ledger, Stamp
-from shake_core.logfile import LogFile, Place, Progress
-from shake_core.records import Record
-from shake_core.store.requests import Request
-from shake_core.text import one_line
+from shake_core.log.file import LogFile, Place
+from shake_core.model.callbacks import Progress
+from shake_core.model.context import Context, Mark, Message, Role
+from shake_core.model.errors import LogError
+from shake_core.model.fragments import Ledger, Stamp
+from shake_core.model.records import Record
+from shake_core.model.request import Request
+from shake_core.model.text import one_line
 
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError, msgspec.ValidationError)
 """What code raises on a record that is JSON but not of the shape that it expects."""
@@ -24,8 +25,10 @@ class Transcript(ABC):
     but the text only of those that may still be in the context.
     """
 
-    def __init__(self, log: LogFile) -> None:
+    def __init__(self, log: LogFile, folder: Path) -> None:
         self.log = log
+        self.folder = folder
+        """The user's own folder for this host, wherever the log lies."""
         self.ledger = Ledger()
         self.session_id = ""
         self.title = ""
@@ -37,6 +40,11 @@ class Transcript(ABC):
         self.left_request: Request | None = None
         """A request that another tool left pending in the log."""
         self.records = 0
+        self.live_leaf: str | None = None
+        """The record that a running host says it is at, where that need not be the file's last."""
+        self.epoch = 0
+        self.before_rewrite: Callable[[], None] | None = None
+        """Called while `context()` still gives the history that is about to be rewritten."""
 
     def read(self, progress: Progress | None = None) -> None:
         self.take(self.log.read(progress))
@@ -68,9 +76,11 @@ class Transcript(ABC):
         """The version of a record that is in the context."""
         return next(self.versions(key))
 
-    @abstractmethod
-    def records_for(self, change: Change) -> list[Record]:
-        """What to append."""
+    def _rewriting(self) -> None:
+        """To be called before taking in a compaction, or a record of shake's that changes the history."""
+        if self.before_rewrite:
+            self.before_rewrite()
+        self.epoch += 1
 
     def _stamp(self, record: Record) -> Stamp | None:
         if stamp := Stamp.on(record):
@@ -113,7 +123,18 @@ def joined(rows: Sequence[Message]) -> Message:
         tuple([part for row in rows for part in row.parts]),
         mark=(Mark.RESTORED if Mark.RESTORED in marks else marks[0]) if marks else None,
         refs=tuple([ref for row in rows for ref in row.refs]) if marks else (),
+        binding=first.binding,
+        flight=next((row.flight for row in rows if row.flight), None),
+        usage=next((row.usage for row in reversed(rows) if row.usage), None),
     )
+
+
+def milliseconds(stamp: object) -> int:
+    """An ISO time as milliseconds since the epoch, or 0 if it is none."""
+    try:
+        return round(datetime.fromisoformat(str(stamp)).timestamp() * 1000)
+    except ValueError:
+        return 0
 
 
 def timestamp() -> str:

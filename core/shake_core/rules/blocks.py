@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from shake_core.fragments import Kind
+from shake_core.model.fragments import Kind
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _NAME = r"[a-z_][a-z_-]*+"

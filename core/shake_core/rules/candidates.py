@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from shake_core.context import Part, PartKind
-from shake_core.fragments import Kind, Piece, make_ref, placeholder
+from shake_core.model.context import Part, PartKind
+from shake_core.model.fragments import Kind, Piece, make_ref, placeholder
+from shake_core.model.text import utf16_length
 from shake_core.rules.blocks import Block
 from shake_core.rules.reasons import Reason
-from shake_core.text import utf16_length
 
 IMAGE_TOKENS = 1200
 """A flat guess, about one screenshot. Providers price images by size, each in its own way."""

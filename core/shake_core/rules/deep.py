@@ -5,14 +5,14 @@ A digest is sent in the user's role, so it holds no tool output: only the agent'
 
 from collections.abc import Iterator, Mapping
 
-from shake_core.context import Part, PartKind, Role
-from shake_core.fragments import Kind, Piece
+from shake_core.model.context import Part, PartKind, Role
+from shake_core.model.fragments import Kind, Piece
+from shake_core.model.text import plural
 from shake_core.rules.blocks import Block
 from shake_core.rules.candidates import Candidate, Cut, cut_blocks
 from shake_core.rules.reasons import Reason
 from shake_core.rules.survey import Survey
 from shake_core.rules.tools import hold_reason, result_label, subject
-from shake_core.text import plural
 
 HEADER = "[Record of your earlier work, not a user message. shake_read a ref for the details.]"
 

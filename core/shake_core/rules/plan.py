@@ -9,15 +9,15 @@ from math import ceil
 
 import msgspec
 
-from shake_core.context import Context, PartKind, Thinking
-from shake_core.fragments import Kind
+from shake_core.model.callbacks import Count
+from shake_core.model.context import Context, PartKind, Thinking
+from shake_core.model.fragments import Kind
+from shake_core.model.settings import Settings
 from shake_core.rules import deep as deep_rules
 from shake_core.rules import standard as standard_rules
 from shake_core.rules.candidates import Candidate
 from shake_core.rules.reasons import Reason
 from shake_core.rules.survey import Survey
-from shake_core.settings import Settings
-from shake_core.tokens import Count
 
 CACHE_DISCOUNT = 10
 """The payback assumes that a cached token costs a tenth of a fresh one."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from shake_core.context import Mark, Part, PartKind, Role
-from shake_core.fragments import Kind, Piece, placeholder
+from shake_core.model.context import Mark, Part, PartKind, Role
+from shake_core.model.fragments import Kind, Piece, placeholder
 from shake_core.rules.blocks import Block
 from shake_core.rules.candidates import Candidate, Cut, Template, cut_blocks, placeholder_template
 from shake_core.rules.reasons import Reason

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from shake_core.context import Context, Mark, Message, Part, PartKind, Role
+from shake_core.model.callbacks import Count
+from shake_core.model.context import Context, Mark, Message, Part, PartKind, Role
+from shake_core.model.settings import Settings
 from shake_core.rules.blocks import Block, find_blocks
 from shake_core.rules.candidates import part_tokens
 from shake_core.rules.reasons import Reason
 from shake_core.rules.tools import reads_back
-from shake_core.settings import Settings
-from shake_core.tokens import Count
 
 
 class Survey:

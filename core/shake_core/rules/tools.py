@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from shake_core.context import Part
-from shake_core.records import parse
+from shake_core.model.context import Part
+from shake_core.model.records import parse
+from shake_core.model.text import clip
 from shake_core.rules.reasons import Reason
-from shake_core.text import clip
 
 READ_TOOL = "shake_read"
 

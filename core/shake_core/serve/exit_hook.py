@@ -8,10 +8,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from shake_core.errors import Held, ShakeError
 from shake_core.hosts.callback import core_command
-from shake_core.operations import apply_pending
-from shake_core.session import Session
+from shake_core.model.errors import Held, ShakeError
+from shake_core.operations.actions import apply_pending
+from shake_core.session.session import Session
 from shake_core.store.home import Home, log_hash
 from shake_core.store.requests import Event, State
 

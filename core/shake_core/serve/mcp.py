@@ -10,12 +10,12 @@ from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from shake_core.errors import Refused, explain
 from shake_core.hosts.callback import TOOL_DESCRIPTION, TOOL_PARAMETERS
 from shake_core.hosts.host import Host
-from shake_core.records import Record, compact
+from shake_core.model.errors import Refused, explain
+from shake_core.model.records import Record, compact
 from shake_core.rules.tools import READ_TOOL
-from shake_core.session import Session
+from shake_core.session.session import Session
 from shake_core.store.home import Home
 
 _TOOL = types.Tool(
@@ -30,7 +30,7 @@ _TOOL = types.Tool(
 def serve(home: Home, host: Host, folder: Path) -> None:
     @lru_cache(maxsize=1)
     def opened(log: Path) -> Session:
-        return Session(log, home=home)
+        return Session(log, home=home, host_folder=folder)
 
     def read(meta: Record, arguments: Record | None) -> str:
         caller = host.calling_session(folder, meta)

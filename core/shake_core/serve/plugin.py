@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from shake_core.errors import Refused, explain
-from shake_core.operations import cancel, schedule, start_for_host
-from shake_core.records import Record, parse_exactly
-from shake_core.session import Session
+from shake_core.model.errors import Refused, explain
+from shake_core.model.records import Record, parse_exactly
+from shake_core.operations.actions import cancel, schedule, start_for_host
+from shake_core.session.session import Session
 from shake_core.store.home import Home
 
 USAGE = "Usage: /shake, /shake deep or /shake cancel. It takes no other arguments and no attachments."

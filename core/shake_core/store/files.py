@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from shake_core.errors import Refused
+from shake_core.model.errors import Refused
 
 FORMAT = 1
 

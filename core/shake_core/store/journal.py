@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shake_core.errors import Held, Refused
+from shake_core.model.errors import Held, Refused
 from shake_core.store.files import write_atomically
 
 WRITING = threading.Lock()

@@ -14,36 +14,13 @@ from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from shake_core.errors import Refused
-from shake_core.settings import Settings
+from shake_core.model.errors import Refused
+from shake_core.model.request import Request
 from shake_core.store.files import load, make_private_folder, store, write_atomically
 
 _LOCK_SECONDS = 20
-
-
-class Action(StrEnum):
-    SHAKE = "shake"
-    DEEP = "deep"
-    UNDO = "undo"
-    DISMISS = "dismiss"
-    """Close a request that another tool left open in the log."""
-
-
-class Request(Struct, frozen=True):
-    action: Action
-    settings: Settings = Settings()
-    targets: dict[str, str] = {}
-    """The checksum of each message that may change, by key."""
-    refs: tuple[str, ...] = ()
-    """For an undo, what to put back."""
-    saved: int = 0
-    """The estimate at the time of scheduling."""
-    started: bool = False
-    log: str = ""
-    """Lets a plugin tell the session's request from that of a copy of its log."""
 
 
 class State(StrEnum):

@@ -3,7 +3,7 @@ import random
 from uuid import UUID
 
 from shake_core import HOSTS, Session
-from shake_core.records import encode_lines
+from shake_core.model.records import encode_lines
 from tests.support.story import STORY, Call, Look, Run
 
 TIME = "2027-01-02T09:00:00.000Z"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shake_core import Home, Session, Settings, apply
-from shake_core.tokens import Count
+from shake_core.model.callbacks import Count
 from shake_tui.demo import story
 from shake_tui.demo.log import DemoLog
 
@@ -13,7 +13,9 @@ def create_demo(folder: Path, settings: Settings, count: Count) -> Session:
     path = folder / "dsh" / "sessions" / "uploader" / "demo" / "demo.jsonl"
     log = DemoLog(path, story.TITLE, story.SYSTEM_PROMPT, count)
     log.play(story.FIRST_TURNS)
-    session = Session(path, home=Home.at(folder / "shake"), settings=settings, count=count)
+    session = Session(
+        path, home=Home.at(folder / "shake"), settings=settings, host_folder=folder / "dsh", count=count
+    )
     session.setup.install()
     apply(session, session.plan(settings=Settings(protected_tokens=100)))
     log.play(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shake_core.records import Record, encode_lines
-from shake_core.tokens import Count
+from shake_core.model.callbacks import Count
+from shake_core.model.records import Record, encode_lines
 
 _OVERHEAD_TOKENS = 3100
 """Stands for the tool definitions, which a provider counts and shake does not."""

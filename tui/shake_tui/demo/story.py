@@ -3,7 +3,7 @@
 import msgspec
 
 from shake_core import Page
-from shake_core.records import compact
+from shake_core.model.records import compact
 from shake_tui.demo import files
 from shake_tui.demo.log import Call, Step, Turn
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.claude_code.transcript import ClaudeTranscript
 from shake_core.hosts.host import Activity, Host, Setup
 from shake_core.hosts.processes import live_markers
 from shake_core.hosts.transcript import Transcript
-from shake_core.logfile import LogFile
-from shake_core.records import Record
+from shake_core.log.file import LogFile
+from shake_core.model.change import Change
+from shake_core.model.errors import Refused
+from shake_core.model.records import Record
 from shake_core.store.home import Home
 
 
@@ -27,8 +28,14 @@ class ClaudeCode(Host):
             key in first for key in ("sessionId", "parentUuid", "leafUuid", "messageId")
         )
 
-    def transcript(self, log: LogFile) -> Transcript:
-        return ClaudeTranscript(log)
+    def transcript(self, log: LogFile, folder: Path) -> Transcript:
+        return ClaudeTranscript(log, folder)
+
+    def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
+        from shake_core.hosts.claude_code.writer import write
+
+        assert isinstance(transcript, ClaudeTranscript)
+        return write(transcript, change)
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for log in (folder / self.sessions).glob("*/*.jsonl"):
@@ -38,7 +45,9 @@ class ClaudeCode(Host):
     def activity(self, transcript: Transcript, home: Home) -> Activity:
         states = [
             marker.get("status")
-            for marker in live_markers(self.folder(transcript.log.path) / "sessions")
+            for marker in live_markers(
+                (self.folder_of(transcript.log.path) or transcript.folder) / "sessions"
+            )
             if marker.get("sessionId", transcript.session_id) == transcript.session_id
         ]
         return Activity.STOPPED if not states else Activity.BUSY if "busy" in states else Activity.IDLE

@@ -1,7 +1,7 @@
 """The messages that one row of a Claude Code log contributes."""
 
-from shake_core.context import Message, Part, PartKind, Role
-from shake_core.records import JsonPath, Record, as_text, string
+from shake_core.model.context import Message, Part, PartKind, Role
+from shake_core.model.records import JsonPath, Record, as_text, string
 
 _CONTENT = ("message", "content")
 

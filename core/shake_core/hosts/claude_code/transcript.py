@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from sys import intern
 
 from msgspec.structs import replace
 
-from shake_core.change import Change
-from shake_core.context import Context, Mark, Message, PartKind, Role, Thinking, Traits
-from shake_core.fragments import STAMP_KEY, Stamp
 from shake_core.hosts.claude_code.rows import messages_of
 from shake_core.hosts.claude_code.tree import Row, Tree
-from shake_core.hosts.models import binds_thinking
 from shake_core.hosts.transcript import Transcript, broken_chain, joined, stamped
-from shake_core.logfile import LogFile, Place
-from shake_core.records import Record, string
+from shake_core.log.file import LogFile, Place
+from shake_core.model.context import Binding, Context, Mark, Message, PartKind, Role, Thinking, Traits
+from shake_core.model.families import binding_of
+from shake_core.model.fragments import STAMP_KEY, Stamp
+from shake_core.model.records import Record, string
 
 THINKING_STRIPPED = "thinking_stripped"
 INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -24,8 +24,8 @@ _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
 class ClaudeTranscript(Transcript):
-    def __init__(self, log: LogFile) -> None:
-        super().__init__(log)
+    def __init__(self, log: LogFile, folder: Path) -> None:
+        super().__init__(log, folder)
         self._model = ""
         self.tree = Tree()
         self.rows = self.tree.rows
@@ -47,11 +47,6 @@ class ClaudeTranscript(Transcript):
         while row:
             yield row.place.fetch()
             row = row.earlier
-
-    def records_for(self, change: Change) -> list[Record]:
-        from shake_core.hosts.claude_code.writer import write
-
-        return write(self, change)
 
     def _feed(self, record: Record, place: Place) -> None:
         stamp = self._stamp(record) if STAMP_KEY in record else None
@@ -123,7 +118,7 @@ class ClaudeTranscript(Transcript):
             self.notice = broken_chain(chain[0].place)
         self.chain = chain
         messages = self._assemble(chain, set(self.tree.preserved))
-        bound = binds_thinking(self._model, anthropic_api=True)
+        bound = binding_of(self._model, anthropic_api=True) is Binding.REJECTED
         return Context.of(messages, Traits(Thinking.DROP_ALL if bound else Thinking.KEEP), self._usage(chain))
 
     def _assemble(self, chain: list[Row], pinned: set[str]) -> list[Message]:

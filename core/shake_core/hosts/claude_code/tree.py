@@ -13,7 +13,7 @@ from collections.abc import Container, Sequence
 
 from msgspec import Struct
 
-from shake_core.logfile import Place
+from shake_core.log.file import Place
 
 _MESSAGES = ("user", "assistant", "result")
 

@@ -5,12 +5,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from shake_core.change import Change, Fold, Unfold
-from shake_core.context import Thinking
-from shake_core.fragments import STAMP_KEY
 from shake_core.hosts.claude_code.transcript import INPUT_COUNTS, THINKING_STRIPPED, ClaudeTranscript
 from shake_core.hosts.transcript import timestamp
-from shake_core.records import Record
+from shake_core.model.change import Change, Fold, Unfold
+from shake_core.model.context import Thinking
+from shake_core.model.fragments import STAMP_KEY
+from shake_core.model.records import Record
 
 _ENVELOPE = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch")
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.codex.transcript import ROLLOUT_NAME, CodexTranscript
 from shake_core.hosts.flock import LockingHost, flock
 from shake_core.hosts.host import Setup
 from shake_core.hosts.transcript import Transcript
-from shake_core.logfile import LogFile
-from shake_core.records import Record
+from shake_core.log.file import LogFile
+from shake_core.model.change import Change
+from shake_core.model.errors import Refused
+from shake_core.model.records import Record
 from shake_core.store.home import Home
 
 
@@ -25,8 +26,14 @@ class Codex(LockingHost):
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session_meta"
 
-    def transcript(self, log: LogFile) -> Transcript:
-        return CodexTranscript(log, self.folder(log.path))
+    def transcript(self, log: LogFile, folder: Path) -> Transcript:
+        return CodexTranscript(log, folder)
+
+    def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
+        from shake_core.hosts.codex.writer import write
+
+        assert isinstance(transcript, CodexTranscript)
+        return write(transcript, change)
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
         threads: dict[str, list[Path]] = {}
@@ -41,14 +48,14 @@ class Codex(LockingHost):
         return folder / "thread-writer-locks" / f"{found['thread']}.lock" if folder and found else None
 
     @contextmanager
-    def hold(self, transcript: Transcript, home: Home) -> Iterator[None]:
+    def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
         with super().hold(transcript, home):
             log = transcript.log.path
             if folder := self.folder_of(log):
                 current = dict(self.logs(folder)).get(transcript.session_id, log)
                 if self.lock_file(transcript) and current.resolve() != log:
                     raise Refused(f"Codex now uses {current} for this thread; nothing changed, so open that.")
-            yield
+            yield log
 
     @contextmanager
     def _lock(self, path: Path) -> Iterator[bool]:

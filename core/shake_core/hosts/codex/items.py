@@ -2,8 +2,8 @@
 
 import re
 
-from shake_core.context import Message, Part, PartKind, Role
-from shake_core.records import JsonPath, Record, as_text, string
+from shake_core.model.context import Message, Part, PartKind, Role
+from shake_core.model.records import JsonPath, Record, as_text, string
 
 _CALLS = {"function_call": "arguments", "custom_tool_call": "input", "local_shell_call": "action"}
 _OUTPUTS = {"function_call_output", "custom_tool_call_output"}

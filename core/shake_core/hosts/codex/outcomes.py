@@ -9,8 +9,8 @@ import re
 
 from msgspec.structs import replace
 
-from shake_core.context import Message, Role
-from shake_core.records import Record
+from shake_core.model.context import Message, Role
+from shake_core.model.records import Record
 from shake_core.rules.tools import READ_TOOL
 
 _YIELDED = re.compile(r"Script running with cell ID (\S+)")

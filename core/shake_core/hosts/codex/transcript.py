@@ -8,15 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from shake_core.change import Change
-from shake_core.context import Context, Message, Part, PartKind, Role, Traits
-from shake_core.errors import LogError
-from shake_core.fragments import STAMP_KEY
 from shake_core.hosts.codex.items import message_of
 from shake_core.hosts.codex.outcomes import Outcomes
 from shake_core.hosts.transcript import Transcript, joined, stamped
-from shake_core.logfile import LogFile, Place, Progress
-from shake_core.records import Record, compact, parse_exactly, string
+from shake_core.log.file import LogFile, Place
+from shake_core.model.callbacks import Progress
+from shake_core.model.context import Context, Message, Part, PartKind, Role, Traits
+from shake_core.model.errors import LogError
+from shake_core.model.fragments import STAMP_KEY
+from shake_core.model.records import Record, compact, parse_exactly, string
 
 ROLLOUT_NAME = re.compile(
     r"rollout-.*?-(?P<thread>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_.*)?\.jsonl"
@@ -40,14 +40,13 @@ class _Version(Struct, gc=False):
 
 class CodexTranscript(Transcript):
     def __init__(self, log: LogFile, folder: Path) -> None:
-        super().__init__(log)
+        super().__init__(log, folder)
         self.history: dict[str, Message | None] = {}
         """Every item by key, with its message unless it is never sent."""
         self.next_ordinal: int | None = None
         self.world_states: list[Place] = []
         self.newest: dict[str, Place] = {}
         """The latest record of each kind that a shake has to repeat."""
-        self._folder = folder
         self._versions: dict[str, _Version] = {}
         self._fetched: tuple[Place, Record] | None = None
         self._outcomes = Outcomes()
@@ -73,11 +72,6 @@ class CodexTranscript(Transcript):
                 yield parse_exactly(compact(_item_at(self._fetched[1], version.index)))
             version = version.earlier
 
-    def records_for(self, change: Change) -> list[Record]:
-        from shake_core.hosts.codex.writer import write
-
-        return write(self, change)
-
     def context(self) -> Context:
         messages: list[Message] = []
         sent = filter(None, self.history.values())
@@ -94,7 +88,7 @@ class CodexTranscript(Transcript):
             return
         thread, end = str(base.get("thread_id")), base.get("end_ordinal_exclusive")
         pattern = f"rollout-*{escape(Path(thread).name)}.jsonl"
-        places = (self._folder / "sessions", self._folder / "archived_sessions")
+        places = (self.folder / "sessions", self.folder / "archived_sessions")
         found = (
             log
             for logs in (path.parent.glob(pattern), *(place.rglob(pattern) for place in places))

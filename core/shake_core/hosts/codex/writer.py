@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from uuid import uuid4
 
-from shake_core.change import Change
-from shake_core.fragments import BLANK_STAMP, STAMP_KEY
 from shake_core.hosts.codex.transcript import ITEM_STAMPS, CodexTranscript
 from shake_core.hosts.transcript import timestamp
-from shake_core.records import Record
+from shake_core.model.change import Change
+from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY
+from shake_core.model.records import Record
 
 _CARRIED = (
     *("retained_context", "resume_metadata"),

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.dsh.transcript import DshTranscript
 from shake_core.hosts.flock import LockingHost
 from shake_core.hosts.host import Setup
 from shake_core.hosts.transcript import Transcript
-from shake_core.logfile import LogFile
-from shake_core.records import Record
+from shake_core.log.file import LogFile
+from shake_core.model.change import Change
+from shake_core.model.errors import Refused
+from shake_core.model.records import Record
 from shake_core.store.home import Home
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
@@ -32,16 +33,23 @@ class Dsh(LockingHost):
     sessions = "sessions"
     depth = 2
     applies_live = True
+    drops_torn_append = True
     torn_advice = "resume the session once in DSH, which drops it, and try again"
 
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session" and "createdAt" in first
 
-    def transcript(self, log: LogFile) -> Transcript:
-        transcript = DshTranscript(log)
+    def transcript(self, log: LogFile, folder: Path) -> Transcript:
+        transcript = DshTranscript(log, folder)
         if _LOG_NAME.fullmatch(log.path.name) and (newest := newest_generation(log.path.parent)) != log.path:
             transcript.read_only = f"DSH now uses {newest} for this session; open that."
         return transcript
+
+    def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
+        from shake_core.hosts.dsh.writer import write
+
+        assert isinstance(transcript, DshTranscript)
+        return write(transcript, change)
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for session in (folder / self.sessions).glob("*/*/"):
@@ -60,7 +68,14 @@ class Dsh(LockingHost):
     def resume_command(self, transcript: Transcript) -> list[str]:
         return ["dsh", "web"]
 
-    def image(self, block: Record, log: Path) -> bytes:
+    def image(self, block: Record, transcript: Transcript) -> bytes:
         if not (found := re.search(r"[0-9a-f]{64}", block["attachment"]["attachmentId"])):
             raise Refused("This image's reference is not one that shake understands.")
-        return (self.folder(log) / "attachments" / "v1" / "objects" / found[0][:2] / found[0]).read_bytes()
+        return (
+            (self.folder_of(transcript.log.path) or transcript.folder)
+            / "attachments"
+            / "v1"
+            / "objects"
+            / found[0][:2]
+            / found[0]
+        ).read_bytes()

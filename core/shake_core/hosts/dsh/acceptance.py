@@ -5,9 +5,9 @@ A refused log never opens again, and a running DSH does not apply all these rule
 
 from collections.abc import Sequence
 
-from shake_core.errors import Refused
 from shake_core.hosts.dsh.transcript import DshTranscript
-from shake_core.records import Record
+from shake_core.model.errors import Refused
+from shake_core.model.records import Record
 
 _KEYS = {"type", "seq", "time", "data", "surfaceOp", "sourceEventSeqs"}
 _MESSAGES = {"user/message", "tool/result"}

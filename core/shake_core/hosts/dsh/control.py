@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from shake_core.context import Message, PartKind
-from shake_core.errors import LogError
-from shake_core.fragments import Kind
-from shake_core.records import Record
-from shake_core.settings import Settings
-from shake_core.store.requests import Action, Request
-from shake_core.text import checksum, utf16_slice
+from shake_core.model.context import Message, PartKind
+from shake_core.model.errors import LogError
+from shake_core.model.fragments import Kind
+from shake_core.model.records import Record
+from shake_core.model.request import Action, Request
+from shake_core.model.settings import Settings
+from shake_core.model.text import checksum, utf16_slice
 
 SCHEMA_VERSION = 1
 EXCERPT_MARKER = "[Historical assistant excerpt; removed text is available through shake_read.]\n"

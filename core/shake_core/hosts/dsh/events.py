@@ -1,7 +1,7 @@
 """The message that a DSH event carries, in any format from v0 to v4."""
 
-from shake_core.context import Mark, Message, Part, PartKind, Role
-from shake_core.records import JsonPath, Record, as_text, string
+from shake_core.model.context import Mark, Message, Part, PartKind, Role
+from shake_core.model.records import JsonPath, Record, as_text, string
 
 CONTROL = "dsh-shake-control"
 EXCERPT = "dsh-shake-excerpt"

@@ -1,7 +1,7 @@
 """DSH's own token estimate. Its running total goes by the counts in `compaction/prune`."""
 
-from shake_core.records import Record, compact
-from shake_core.text import utf16_length
+from shake_core.model.records import Record, compact
+from shake_core.model.text import utf16_length
 
 _OVERHEAD = 4
 

@@ -6,7 +6,7 @@ it is anything but a YAML list: neither text after `[]` nor comments alone will 
 
 import re
 
-from shake_core.errors import Refused
+from shake_core.model.errors import Refused
 
 _BEGIN = "# >>> shake: `shake uninstall dsh` removes this block"
 _END = "# <<< shake"

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.callback import plugin_config
 from shake_core.hosts.dsh.patchfile import with_entry, without_entry
-from shake_core.settings import Settings, read_config, save_settings
+from shake_core.model.errors import Refused
+from shake_core.model.settings import Settings
+from shake_core.store.config import read_config, save_settings
 from shake_core.store.files import write_atomically
 from shake_core.store.home import Home
 

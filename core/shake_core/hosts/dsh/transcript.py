@@ -1,21 +1,21 @@
 """Reading a DSH log."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from shake_core.change import Change
-from shake_core.context import Context, Mark, Message, Part, PartKind, Role, Thinking, Traits
-from shake_core.errors import LogError
-from shake_core.fragments import Fragment, Kind, Piece, make_ref, placeholder
 from shake_core.hosts.dsh import control
 from shake_core.hosts.dsh.control import Operation
 from shake_core.hosts.dsh.events import body_of, message_of
 from shake_core.hosts.dsh.surface import Surface
-from shake_core.hosts.models import binds_thinking
 from shake_core.hosts.transcript import Transcript, stamped
-from shake_core.logfile import LogFile, Place
-from shake_core.records import Record, string
+from shake_core.log.file import LogFile, Place
+from shake_core.model.context import Binding, Context, Mark, Message, Part, PartKind, Role, Thinking, Traits
+from shake_core.model.errors import LogError
+from shake_core.model.families import binding_of
+from shake_core.model.fragments import Fragment, Kind, Piece, make_ref, placeholder
+from shake_core.model.records import Record, string
 from shake_core.rules.blocks import find_blocks
 from shake_core.rules.candidates import block_label
 from shake_core.rules.tools import result_label
@@ -24,8 +24,8 @@ VERSION = 4
 
 
 class DshTranscript(Transcript):
-    def __init__(self, log: LogFile) -> None:
-        super().__init__(log)
+    def __init__(self, log: LogFile, folder: Path) -> None:
+        super().__init__(log, folder)
         self._model = ""
         self.version = VERSION
         self.next_seq = 0
@@ -67,11 +67,6 @@ class DshTranscript(Transcript):
             unfolds=False,
         )
         return Context.of(messages, traits, self._usage)
-
-    def records_for(self, change: Change) -> list[Record]:
-        from shake_core.hosts.dsh.writer import write
-
-        return write(self, change)
 
     def _feed(self, record: Record, place: Place) -> None:
         if not self.records:
@@ -148,7 +143,7 @@ class DshTranscript(Transcript):
             response.get("api") == "anthropic-messages",
         )
         # By the model that thought, not the current one, since the user may switch back.
-        if binds_thinking(model, anthropic_api=anthropic_api):
+        if binding_of(model, anthropic_api=anthropic_api) is Binding.REJECTED:
             self._bound.add(event["seq"])
 
     def _note_control(self, event: Record) -> None:

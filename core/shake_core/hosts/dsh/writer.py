@@ -6,18 +6,18 @@ from uuid import uuid4
 
 import msgspec
 
-from shake_core.change import Change, Edit, Fold
-from shake_core.context import Role
-from shake_core.errors import Held
-from shake_core.fragments import STAMP_KEY
 from shake_core.hosts.dsh import control, events
 from shake_core.hosts.dsh.acceptance import check_batch
 from shake_core.hosts.dsh.control import Operation, Region
 from shake_core.hosts.dsh.events import body_of
 from shake_core.hosts.dsh.meter import message_tokens
 from shake_core.hosts.dsh.transcript import DshTranscript
-from shake_core.records import Record, put
-from shake_core.text import utf16_length
+from shake_core.model.change import Change, Edit, Fold
+from shake_core.model.context import Role
+from shake_core.model.errors import Held
+from shake_core.model.fragments import STAMP_KEY
+from shake_core.model.records import Record, put
+from shake_core.model.text import utf16_length
 
 
 def write(transcript: DshTranscript, change: Change) -> list[Record]:

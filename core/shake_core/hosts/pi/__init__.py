@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from shake_core.errors import Held
 from shake_core.hosts.host import Activity, Host, Setup
 from shake_core.hosts.pi.transcript import PiTranscript
 from shake_core.hosts.processes import live_markers
 from shake_core.hosts.transcript import Transcript
-from shake_core.logfile import LogFile
-from shake_core.records import Record
+from shake_core.log.file import LogFile
+from shake_core.model.change import Change
+from shake_core.model.errors import Held
+from shake_core.model.records import Record
 from shake_core.store.home import Home
 
 
@@ -27,8 +28,14 @@ class Pi(Host):
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session" and "timestamp" in first
 
-    def transcript(self, log: LogFile) -> Transcript:
-        return PiTranscript(log)
+    def transcript(self, log: LogFile, folder: Path) -> Transcript:
+        return PiTranscript(log, folder)
+
+    def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
+        from shake_core.hosts.pi.writer import write
+
+        assert isinstance(transcript, PiTranscript)
+        return write(transcript, change)
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for log in (folder / self.sessions).glob("*/*.jsonl"):

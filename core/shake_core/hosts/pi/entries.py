@@ -1,7 +1,7 @@
 """The message that one entry of a pi log contributes."""
 
-from shake_core.context import Message, Part, PartKind, Role
-from shake_core.records import JsonPath, Record, as_text, string
+from shake_core.model.context import Message, Part, PartKind, Role
+from shake_core.model.records import JsonPath, Record, as_text, string
 
 _CONTENT = ("message", "content")
 

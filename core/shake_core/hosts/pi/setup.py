@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from shake_core.errors import Refused
 from shake_core.hosts.callback import MODULE, plugin_config
+from shake_core.model.errors import Refused
 from shake_core.store.files import write_atomically
 from shake_core.store.home import Home
 

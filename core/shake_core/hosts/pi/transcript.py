@@ -1,19 +1,19 @@
 """Reading a pi log: a tree of entries whose leaf is the last line."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from shake_core.change import Change
-from shake_core.context import Context, Message, Part, PartKind, Thinking, Traits
-from shake_core.errors import LogError
-from shake_core.fragments import Stamp
-from shake_core.hosts.models import binds_thinking
 from shake_core.hosts.pi.entries import is_sent_reply, message_of
 from shake_core.hosts.transcript import Transcript, broken_chain, stamped
-from shake_core.logfile import LogFile, Place
-from shake_core.records import Record, string
+from shake_core.log.file import LogFile, Place
+from shake_core.model.context import Binding, Context, Message, Part, PartKind, Thinking, Traits
+from shake_core.model.errors import LogError
+from shake_core.model.families import binding_of
+from shake_core.model.fragments import Stamp
+from shake_core.model.records import Record, string
 
 VERSION = 3
 USAGE_COUNTS = ("input", "output", "cacheRead", "cacheWrite")
@@ -33,8 +33,8 @@ class Entry(Struct, gc=False):
 
 
 class PiTranscript(Transcript):
-    def __init__(self, log: LogFile) -> None:
-        super().__init__(log)
+    def __init__(self, log: LogFile, folder: Path) -> None:
+        super().__init__(log, folder)
         self.entries: dict[str, Entry] = {}
         self.path: list[Entry] = []
         """From the root to the leaf, as of the last `context()`."""
@@ -49,11 +49,6 @@ class PiTranscript(Transcript):
 
     def current(self, key: str) -> Record:
         return self._on_path[key].place.fetch()
-
-    def records_for(self, change: Change) -> list[Record]:
-        from shake_core.hosts.pi.writer import write
-
-        return write(self, change)
 
     def context(self) -> Context:
         path = self.path = self._walk()
@@ -130,8 +125,8 @@ class PiTranscript(Transcript):
         self.in_turn = role in ("user", "toolResult") or message.get("stopReason") == "toolUse"
         if is_sent_reply(message):
             anthropic_api = message.get("api") == "anthropic-messages"
-            entry.binds_thinking = binds_thinking(
-                string(message.get("model", "")), anthropic_api=anthropic_api
+            entry.binds_thinking = (
+                binding_of(string(message.get("model", "")), anthropic_api=anthropic_api) is Binding.REJECTED
             )
             entry.usage = sum([message.get("usage", {}).get(name, 0) for name in USAGE_COUNTS])
 

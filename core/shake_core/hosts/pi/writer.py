@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from secrets import token_hex
 
-from shake_core.change import Change
-from shake_core.context import Thinking
-from shake_core.fragments import BLANK_STAMP, STAMP_KEY
 from shake_core.hosts.pi.entries import is_sent_reply
 from shake_core.hosts.pi.transcript import USAGE_COUNTS, Entry, PiTranscript
 from shake_core.hosts.transcript import timestamp
-from shake_core.records import Record
+from shake_core.model.change import Change
+from shake_core.model.context import Thinking
+from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY
+from shake_core.model.records import Record
 
 _LINKS = ("firstKeptEntryId", "targetId", "fromId")
 

@@ -1,0 +1,1 @@
+"""One session's writing side: schedule, cancel, apply, undo and resume."""

@@ -1,0 +1,1 @@
+"""One session's reading side: finding it, reading back, searching and replaying."""

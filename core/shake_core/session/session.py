@@ -1,0 +1,213 @@
+"""One session: its log as it is now, and what shake stores about it."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from shake_core.hosts.host import Setup
+from shake_core.hosts.transcript import Transcript
+from shake_core.log.file import LogFile
+from shake_core.model.callbacks import Count, Progress
+from shake_core.model.context import Context
+from shake_core.model.errors import Refused
+from shake_core.model.fragments import Fragment, Kind
+from shake_core.model.records import parse
+from shake_core.model.settings import Settings
+from shake_core.rules.plan import Plan, make_plan
+from shake_core.session.discovery import host_of, locate
+from shake_core.session.reading import Page, find_fragment, fragment_text, page_of
+from shake_core.store.choices import load_choices, save_choices
+from shake_core.store.config import load_settings
+from shake_core.store.home import Home, file_name
+from shake_core.store.journal import Journal
+from shake_core.store.originals import Vault
+from shake_core.store.requests import Slot
+from shake_core.tokens.counting import TokenCache, count_here
+
+
+class Session:
+    """Opens a log's path, its folder, or a session id or unique prefix. Safe to share between threads.
+
+    Nothing here writes to the log; see `schedule`, `cancel`, `apply` and `undo`.
+    """
+
+    def __init__(
+        self,
+        session: str | os.PathLike[str],
+        *,
+        home: Home | None = None,
+        settings: Settings | None = None,
+        host_folder: Path | None = None,
+        count: Count = count_here,
+        progress: Progress | None = None,
+    ) -> None:
+        self.path = locate(session)
+        self.host = host_of(self.path)
+        self.host_folder = host_folder or self.host.folder()
+        self.home = home or Home.default()
+        self.lock = threading.RLock()
+        self._settings = settings
+        self._transcript: Transcript | None = None
+        self._context: Context | None = None
+        self._last_read: tuple[Fragment, str] | None = None
+        self.refresh(progress)
+        self.id = self.transcript.session_id
+        name = file_name(self.id, self.path)
+        self.slot = Slot(self.home.requests, name, self.path)
+        self.journal = Journal(self.home.data / "journal" / name, self.path)
+        self.vault = Vault(self.home.originals(self.host.name))
+        self._choices = self.home.data / "choices" / f"{name}.json"
+        self._tokens = TokenCache(self.home.token_cache(self.path), count)
+
+    @property
+    def settings(self) -> Settings:
+        """Those given when it was opened, or else `config.toml` as it is now."""
+        return self._settings or load_settings(self.home.config_file)
+
+    @property
+    def title(self) -> str:
+        return self.transcript.title
+
+    @property
+    def cwd(self) -> str:
+        return self.transcript.cwd
+
+    @property
+    def read_only(self) -> str:
+        """Why this log cannot be written, if it cannot."""
+        with self.lock:
+            _ = self.context
+            return self.transcript.read_only
+
+    @property
+    def setup(self) -> Setup:
+        return self.host.setup(self.host_folder, self.home)
+
+    @property
+    def transcript(self) -> Transcript:
+        with self.lock:
+            if self._transcript is None:
+                self.refresh()
+            assert self._transcript
+            return self._transcript
+
+    @property
+    def context(self) -> Context:
+        with self.lock:
+            transcript = self.transcript
+            if self._context is None:
+                self._context = transcript.context()
+            return self._context
+
+    @property
+    def notices(self) -> list[str]:
+        """What a user should know about how whole the context is."""
+        with self.lock:
+            _ = self.context
+            notices = [self.transcript.notice] if self.transcript.notice else []
+            if self.journal.interrupted():
+                notices.append("A write by shake was cut off; applying will finish it.")
+            elif self.transcript.log.torn:
+                notices.append("The log ends in an unfinished record, which is left out.")
+            return notices
+
+    def refresh(self, progress: Progress | None = None) -> bool:
+        """Catch up with the log, and say whether it had changed."""
+        with self.lock:
+            transcript = self._transcript
+            if transcript and not transcript.log.has_news():
+                return False
+            if not transcript or transcript.log.was_rewritten():
+                transcript = self.host.transcript(LogFile(self.path), self.host_folder)
+            self._transcript = self._context = (
+                None  # A reading that fails or is abandoned leaves nothing behind.
+            )
+            transcript.read(progress)
+            self._transcript = transcript
+            return True
+
+    @contextmanager
+    def scratch(self) -> Iterator[Transcript]:
+        """Lend the transcript for a rehearsal. The log is read afresh when it is next needed."""
+        with self.lock:
+            transcript = self.transcript
+            try:
+                yield transcript
+            finally:
+                self._transcript = self._context = None
+
+    def count(self, texts: Sequence[str], progress: Progress | None = None) -> list[int]:
+        """The tokens of each text."""
+        with self.lock:
+            return self._tokens.count(texts, progress)
+
+    def plan(
+        self,
+        *,
+        deep: bool = False,
+        settings: Settings | None = None,
+        choices: Mapping[str, bool] | None = None,
+        progress: Progress | None = None,
+    ) -> Plan:
+        """What a shake would remove. It honours the remembered choices unless others are given."""
+        with self.lock:
+            try:
+                return make_plan(
+                    self.context,
+                    settings or self.settings,
+                    partial(self.count, progress=progress),
+                    deep=deep,
+                    choices=self.choices() if choices is None else choices,
+                    seq=self.transcript.position(in_turn=False),
+                )
+            finally:
+                self._tokens.save()
+
+    def choices(self) -> dict[str, bool]:
+        return load_choices(self._choices)
+
+    def remember(self, choices: Mapping[str, bool]) -> None:
+        """Keep (false) or remove (true) these messages, by key, in every later plan."""
+        with self.lock:
+            save_choices(self._choices, {**self.choices(), **choices})
+
+    def fragments(self) -> list[Fragment]:
+        """What has been removed and not put back, oldest shake first."""
+        with self.lock:
+            _ = self.context  # Which branch is live decides what counts as removed.
+            return self.transcript.ledger.removed()
+
+    def text(self, ref: str) -> str:
+        """A whole fragment."""
+        with self.lock:
+            fragment = find_fragment(self.transcript, ref)
+            if not self._last_read or self._last_read[0] is not fragment:
+                self._last_read = fragment, fragment_text(self.transcript, self.vault, fragment)
+            return self._last_read[1]
+
+    def read(self, ref: str, offset: int = 0, limit: int | None = None) -> Page:
+        """`shake_read`: one page of a fragment."""
+        return page_of(self.text(ref), offset, limit, self.settings)
+
+    def call_tool(self, arguments: Any) -> Page:
+        """`read` with arguments as a model sent them."""
+        if (
+            not isinstance(arguments, dict)
+            or "ref" not in arguments
+            or arguments.keys() - {"ref", "offset", "limit"}
+        ):
+            raise Refused("shake_read takes a ref, and optionally an offset and a limit; nothing else.")
+        return self.read(
+            **{name: value for name, value in arguments.items() if value is not None or name == "ref"}
+        )
+
+    def image(self, ref: str) -> bytes:
+        """The file behind an image fragment."""
+        with self.lock:
+            if find_fragment(self.transcript, ref).kind is not Kind.IMAGE:
+                raise Refused(f"{ref} is not an image.")
+            return self.host.image(parse(self.text(ref)), self.transcript)

@@ -1,0 +1,1 @@
+"""Counting tokens, the provider's meter, and prices."""

@@ -1,0 +1,106 @@
+"""What the hosts start, without the hosts."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import shake_core as core
+from shake_core import HOSTS, Activity, Home, Refused, Session
+from tests.support.mcp_client import tool_client
+from tests.support.scribes import SCRIBES
+from tests.support.story import STORY, Run, Say, bulk
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_the_mcp_server_follows_the_log_and_checks_arguments(host, tmp_path):
+    text = "😀\ud83d" + bulk("HALF")
+    scribe = SCRIBES[host]().play([("Go.", [[Run("a", text)], [Say("Done.")]]), *STORY[3:]])
+    with tool_client(scribe.session()) as call:
+        assert call(ref="shake:1:0:0:0")["isError"]
+        # In another host folder, since the client's marker says that the host is running.
+        copy = Session(shutil.copy(scribe.log, tmp_path), home=Home.at(tmp_path), host_folder=tmp_path)
+        ref = core.apply(copy).refs[0]
+        scribe.log.write_bytes(copy.path.read_bytes())
+        page = json.loads(call(ref=ref, limit=3)["content"][0]["text"])
+        assert page == {
+            "text": "😀\ud83dH",
+            "offset": 0,
+            "totalLength": len(text),
+            "nextOffset": 3,
+            "done": False,
+        }
+        assert all(
+            call(ref=ref, **bad)["isError"] for bad in ({"limit": True}, {"offset": 0.5}, {"path": "/"})
+        )
+
+
+def test_a_marker_left_by_a_dead_or_an_older_process_means_stopped():
+    session = SCRIBES["claude-code"]().play().session()
+    folder = session.host.folder() / "sessions"
+    folder.mkdir()
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
+        marker = folder / f"{process.pid}.json"
+        marker.write_text(json.dumps({"sessionId": session.id, "status": "idle"}))
+        assert core.status(session).activity is Activity.IDLE
+        os.utime(marker, (1, 1))
+        assert core.status(session).activity is Activity.STOPPED
+        marker.touch()
+        process.communicate(b"\n")
+    assert core.status(session).activity is Activity.STOPPED
+
+
+def test_setup_keeps_the_users_other_settings_and_hooks(home, monkeypatch):
+    program = home / "claude"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    settings = HOSTS["claude-code"].folder() / "settings.json"
+    setup = HOSTS["claude-code"].setup(settings.parent, Home.default())
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(Refused, match="not on the PATH"):
+        setup.install()
+    monkeypatch.setenv("PATH", str(home))
+    own = {"model": "größer", "hooks": {"SessionEnd": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+    settings.write_text(json.dumps(own))
+    setup.install()
+    setup.install()
+    assert len(json.loads(settings.read_text())["hooks"]["SessionEnd"]) == 2 and setup.installed()
+    setup.uninstall()
+    assert json.loads(settings.read_text()) == own
+    settings.write_text("{ broken")
+    with pytest.raises(Refused, match="not valid"):
+        setup.install()
+
+
+WITHOUT_POSIX = """
+import json, pkgutil, sys
+import filelock, psutil, subprocess, asyncio, mcp.server.stdio
+sys.modules["fcntl"] = None
+import shake_core
+for module in pkgutil.walk_packages(shake_core.__path__, "shake_core."):
+    __import__(module.name)
+from shake_core.hosts import flock
+from shake_core.serve.plugin import answer
+flock.AVAILABLE = False
+session = shake_core.Session(sys.argv[1])
+print(shake_core.schedule(session).message)
+try:
+    shake_core.apply(session)
+except shake_core.Held as refusal:
+    print(refusal)
+with open(sys.argv[1], "ab") as log:
+    start = {"type": "turn/start", "seq": session.transcript.next_seq, "time": 0, "data": {"turn": 5}}
+    log.write(session.transcript.log.pack(json.dumps(start).encode() + b"\\n"))
+print(len(answer(session.home, json.dumps({"protocol": 1, "op": "prepare", "log": sys.argv[1]}))["records"]))
+"""
+
+
+def test_without_flock_all_but_a_direct_apply_works():
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_POSIX, SCRIBES["dsh"]().play().log], capture_output=True, text=True
+    )
+    scheduled, refused, records = done.stdout.splitlines()
+    assert "Scheduled" in scheduled and "cannot take DSH's lock on Windows" in refused and records == "8"

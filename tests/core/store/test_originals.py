@@ -1,0 +1,88 @@
+"""Originals that a host's fork or clean-up drops."""
+
+import os
+
+import pytest
+
+import shake_core as core
+from shake_core import LogError, Refused, Session
+from shake_core.log.file import LogFile
+from shake_core.model.records import encode_lines
+from tests.support.scribes import SCRIBES
+from tests.support.story import bulk
+
+
+def fork_of(session):
+    """A fork that has only the records in use, as Claude Code's --fork-session and pi's /clone leave it."""
+    transcript = session.transcript
+    transcript.context()
+    if session.host.name == "pi":
+        records = [next(LogFile(session.path).read())[0], *(entry.place.fetch() for entry in transcript.path)]
+    else:
+        newest = {row["uuid"]: row for row, _ in LogFile(session.path).read() if "uuid" in row}
+        used = {row.uuid for row in transcript.chain} | {
+            key for each in session.context.messages for key in each.records
+        }
+        records = [row for uuid, row in newest.items() if uuid in used]
+    fork = session.path.with_name("fork.jsonl")
+    fork.write_bytes(encode_lines(records))
+    return Session(fork)
+
+
+@pytest.fixture(params=["claude-code", "pi"])
+def forked(request):
+    session = SCRIBES[request.param]().play().session()
+    core.apply(session)
+    return session, fork_of(session)
+
+
+def copies(session):
+    return list(session.home.data.glob("originals/*/*.zst"))
+
+
+def test_a_fork_reads_from_the_copy_until_no_log_needs_it(forked):
+    parent, fork = forked
+    ref = fork.fragments()[0].ref
+
+    def sweep():
+        for note in parent.home.data.glob("originals/*/*.json"):
+            os.utime(note, (0, 0))
+        parent.vault.sweep([])
+
+    for gone in (None, parent.path):
+        if gone:
+            gone.unlink()
+        sweep()
+        assert Session(fork.path).text(ref) == bulk("ALPHA")
+    fork.path.unlink()
+    sweep()
+    assert not copies(parent)
+
+
+def test_a_fork_reads_fragments_whose_placeholders_were_folded(forked):
+    parent, _ = forked
+    core.apply(parent, deep=True)
+    fork = fork_of(parent)
+    assert [fork.text(each.ref) for each in parent.fragments()] == [
+        parent.text(each.ref) for each in parent.fragments()
+    ]
+    core.undo(fork)
+    core.undo(fork)
+    assert bulk("ALPHA") in [message.text for message in fork.context.messages]
+
+
+def test_a_damaged_copy_is_never_served(forked):
+    parent, fork = forked
+    (copy,) = copies(parent)
+    copy.write_bytes(copy.read_bytes()[:-9])
+    ref = fork.fragments()[0].ref
+    with pytest.raises(LogError, match="checksum"):
+        fork.text(ref)
+    assert parent.text(ref) == bulk("ALPHA")
+
+
+def test_a_copy_is_no_permission(forked):
+    parent, _ = forked
+    stranger = SCRIBES[parent.host.name](seed=2).play().session()
+    with pytest.raises(Refused, match="no fragment"):
+        stranger.read(parent.fragments()[0].ref)

@@ -1,0 +1,1 @@
+"""Numbers and sentences, for the screen and the commands."""
