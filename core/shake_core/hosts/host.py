@@ -9,6 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+from msgspec import Struct
+
 from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.change import Change
@@ -31,6 +33,14 @@ class Activity(StrEnum):
         return self in (Activity.IDLE, Activity.BUSY)
 
 
+class Problem(Struct, frozen=True):
+    """Something that keeps shake from working."""
+
+    what: str
+    remedy: str
+    """The command that mends it, or else what to do."""
+
+
 class Setup(Protocol):
     """Gives a host `shake_read` and scheduled shakes. The strings returned are for the user."""
 
@@ -42,6 +52,8 @@ class Setup(Protocol):
 class Host(ABC):
     name: str
     title: str
+    program = ""
+    """Its name on the PATH, if that is not `name`."""
     variable: str
     """The environment variable that moves the host's folder."""
     default_folder: str
@@ -72,6 +84,24 @@ class Host(ABC):
         """
         above = log.parents[self.depth : self.depth + 1]
         return above[0].parent if above and above[0].name == self.sessions else None
+
+    def version(self) -> str | None:
+        """None if the program is not found, and empty if it does not tell."""
+        from shake_core.hosts.versions import program_version
+
+        return program_version(self.program or self.name)
+
+    def owns(self, log: Path, folder: Path) -> bool:
+        """Whether the log is one of those in this host folder, through any links."""
+        return any(path.name == log.name and path.resolve() == log for _, path in self.logs(folder))
+
+    def log_in(self, folder: Path) -> Path | None:
+        """The log of the session whose own folder this is, if the host keeps such folders."""
+        return None
+
+    def older_logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
+        """Sessions that are put away: they open by id, but are not listed."""
+        return iter(())
 
     def environment(self, folder: Path) -> dict[str, str]:
         """An environment in which the host's program uses this folder."""

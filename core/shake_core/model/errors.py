@@ -1,5 +1,7 @@
 """The two ways a call can fail, split by whose fault it is."""
 
+from shake_core.model.language import tr
+
 
 class ShakeError(Exception):
     """Base of every expected failure. The message is fit to show to a user as it is."""
@@ -27,4 +29,8 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    return f"Unexpected {type(error).__name__}: {error}. This is a bug in shake; please report it."
+    return tr(
+        "Unexpected {kind}: {error}. This is a bug in shake; please report it.",
+        kind=type(error).__name__,
+        error=error,
+    )

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from shake_core.model.errors import Refused
+from shake_core.model.language import tr
 
 _Count = Annotated[int, Meta(ge=0, lt=2**53)]
 _Limit = Annotated[int, Meta(ge=1, le=4096)]
@@ -29,16 +30,31 @@ class Settings(Struct, frozen=True, rename="camel"):
         current = self.as_dict()
         for key, value in values.items():
             if key not in current:
-                raise Refused(f"Unknown setting {key!r}; the settings are {', '.join(current)}.")
+                known = ", ".join(current)
+                raise Refused(
+                    tr("Unknown setting {key}; the settings are {known}.", key=repr(key), known=known)
+                )
             try:
                 msgspec.convert({key: value}, Settings)
             except msgspec.ValidationError:
-                valid = " from 1 to 4096" if key.startswith("read") else ", 0 or more"
-                raise Refused(f"{key} must be a whole number{valid}, not {value!r}.") from None
+                if key.startswith("read"):
+                    rule = tr(
+                        "{key} must be a whole number from 1 to 4096, not {value}.",
+                        key=key,
+                        value=repr(value),
+                    )
+                else:
+                    rule = tr(
+                        "{key} must be a whole number, 0 or more, not {value}.", key=key, value=repr(value)
+                    )
+                raise Refused(rule) from None
         settings = msgspec.convert({**current, **values}, Settings) if values else self
         if settings.read_default_limit > settings.read_max_limit:
             raise Refused(
-                f"readDefaultLimit ({settings.read_default_limit}) must not exceed "
-                f"readMaxLimit ({settings.read_max_limit})."
+                tr(
+                    "readDefaultLimit ({default}) must not exceed readMaxLimit ({most}).",
+                    default=settings.read_default_limit,
+                    most=settings.read_max_limit,
+                )
             )
         return settings

@@ -21,7 +21,7 @@ from shake_core.rules.plan import Plan, make_plan
 from shake_core.session.discovery import host_of, locate
 from shake_core.session.reading import Page, find_fragment, fragment_text, page_of
 from shake_core.store.choices import load_choices, save_choices
-from shake_core.store.config import load_settings
+from shake_core.store.config import load_settings, reading_settings
 from shake_core.store.home import Home, file_name
 from shake_core.store.journal import Journal
 from shake_core.store.originals import Vault
@@ -45,7 +45,7 @@ class Session:
         count: Count = count_here,
         progress: Progress | None = None,
     ) -> None:
-        self.path = locate(session)
+        self.path = self._location = locate(session)
         self.host = host_of(self.path)
         self.host_folder = host_folder or self.host.folder()
         self.home = home or Home.default()
@@ -122,7 +122,7 @@ class Session:
             if transcript and not transcript.log.has_news():
                 return False
             if not transcript or transcript.log.was_rewritten():
-                transcript = self.host.transcript(LogFile(self.path), self.host_folder)
+                transcript = self.host.transcript(LogFile(self._location), self.host_folder)
             self._transcript = self._context = (
                 None  # A reading that fails or is abandoned leaves nothing behind.
             )
@@ -139,6 +139,21 @@ class Session:
                 yield transcript
             finally:
                 self._transcript = self._context = None
+
+    @contextmanager
+    def moved_to(self, path: Path) -> Iterator[None]:
+        """Use the log at another place for a while, where its host has put it."""
+        with self.lock:
+            self._relocate(path)
+            try:
+                yield
+            finally:
+                self._relocate(self.path)
+
+    def _relocate(self, path: Path) -> None:
+        self._location = path
+        if self._transcript:
+            self._transcript.log.path = path
 
     def count(self, texts: Sequence[str], progress: Progress | None = None) -> list[int]:
         """The tokens of each text."""
@@ -191,7 +206,9 @@ class Session:
 
     def read(self, ref: str, offset: int = 0, limit: int | None = None) -> Page:
         """`shake_read`: one page of a fragment."""
-        return page_of(self.text(ref), offset, limit, self.settings)
+        return page_of(
+            self.text(ref), offset, limit, self._settings or reading_settings(self.home.config_file)
+        )
 
     def call_tool(self, arguments: Any) -> Page:
         """`read` with arguments as a model sent them."""
