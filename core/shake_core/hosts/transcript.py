@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from shake_core.log.damage import Damage, LineError, describe
 from shake_core.log.file import LogFile, Place
 from shake_core.model.callbacks import Progress
 from shake_core.model.context import Context, Mark, Message, Role
-from shake_core.model.errors import LogError
 from shake_core.model.fragments import Ledger, Stamp
+from shake_core.model.language import tr
 from shake_core.model.records import Record
 from shake_core.model.request import Request
 from shake_core.model.text import one_line
@@ -25,8 +26,12 @@ class Transcript(ABC):
     but the text only of those that may still be in the context.
     """
 
+    skips_damage = False
+    """Whether the host, too, passes over a garbled line. Otherwise such a log is not written."""
+
     def __init__(self, log: LogFile, folder: Path) -> None:
-        self.log = log
+        self._logs: list[LogFile] = []
+        self.log = self._adopt(log)
         self.folder = folder
         """The user's own folder for this host, wherever the log lies."""
         self.ledger = Ledger()
@@ -34,8 +39,7 @@ class Transcript(ABC):
         self.title = ""
         self.cwd = ""
         self.in_turn = False
-        self.read_only = ""
-        """Why this log cannot be written, and what to do about it."""
+        self._read_only = ""
         self.notice = ""
         self.left_request: Request | None = None
         """A request that another tool left pending in the log."""
@@ -46,6 +50,36 @@ class Transcript(ABC):
         self.before_rewrite: Callable[[], None] | None = None
         """Called while `context()` still gives the history that is about to be rewritten."""
 
+    @property
+    def read_only(self) -> str:
+        """Why this log cannot be written, and what to do about it."""
+        for log in self._logs:
+            for damage in log.damaged:
+                if not (damage.garbled and self.skips_damage):
+                    return tr(
+                        "Line {line} of {path} {problem}, so shake cannot tell what the agent would send and "
+                        "will not write to this session; what was removed can still be read back.",
+                        line=f"{damage.line:,}",
+                        path=log.path,
+                        problem=damage.problem,
+                    )
+        return self._read_only
+
+    @read_only.setter
+    def read_only(self, why: str) -> None:
+        self._read_only = why
+
+    @property
+    def notices(self) -> list[str]:
+        """What is left out of the context, and why."""
+        damage = [sentence for log in self._logs for sentence in describe(log.damaged, log.path)]
+        return [*damage, self.notice] if self.notice else damage
+
+    @staticmethod
+    def mend(line: bytes) -> bytes:
+        """What the host makes of a line before it parses it. It must leave a sound line as it is."""
+        return line
+
     def read(self, progress: Progress | None = None) -> None:
         self.take(self.log.read(progress))
 
@@ -54,9 +88,33 @@ class Transcript(ABC):
         for record, place in records:
             try:
                 feed(record, place)
+            except LineError as error:
+                self._leave_out(place, error)
             except MISSHAPEN as error:
-                raise misshapen(place, error) from None
+                self._leave_out(place, misshapen(place, error))
             self.records += 1
+
+    def _leave_out(self, place: Place, error: LineError) -> None:
+        """Read on behind a misshapen record, unless it is the header or one that shake is about to write."""
+        if not self.records or place.drafted:
+            raise error from None
+        place.log.damaged.append(Damage(place.line, error.problem, garbled=False))
+
+    def _adopt(self, log: LogFile) -> LogFile:
+        """Make a file part of this session, such as the log that a fork inherits from."""
+        log.mend = self.mend
+        self._logs.append(log)
+        return log
+
+    def context_or_nothing(self) -> Context:
+        """The context, or an empty one if a record that was left out has made it impossible to tell."""
+        try:
+            return self.context()
+        except MISSHAPEN:
+            if not any(log.damaged for log in self._logs):
+                raise
+            self.notice = tr("Without that the context cannot be worked out, so none is shown.")
+            return Context((), ())
 
     def position(self, *, in_turn: bool) -> int:
         """The number that the refs of the next change will carry."""
@@ -93,15 +151,19 @@ class Transcript(ABC):
             self.title = one_line(message.text)
 
 
-def misshapen(place: Place, error: Exception) -> LogError:
-    detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+def misshapen(place: Place, error: Exception) -> LineError:
+    detail = tr("{field} is missing", field=error) if isinstance(error, KeyError) else str(error)
     if isinstance(error, TypeError | AttributeError | IndexError):
-        detail = "a field holds the wrong kind of value"
-    return place.log.error(place.line, f"is not a record that shake understands ({one_line(detail)})")
+        detail = tr("a field holds the wrong kind of value")
+    problem = tr("is not a record that shake understands ({detail})", detail=one_line(detail))
+    return place.log.error(place.line, problem)
 
 
 def broken_chain(first: Place) -> str:
-    return f"The record before line {first.line:,} is not in this file, so the context starts there."
+    return tr(
+        "The record before line {line} is not in this file, so the context starts there.",
+        line=f"{first.line:,}",
+    )
 
 
 def stamped(message: Message, stamp: Stamp | None) -> Message:

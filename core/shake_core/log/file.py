@@ -10,25 +10,29 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from shake_core.log import frames
+from shake_core.log.damage import Damage, LineError, what_is_wrong
+from shake_core.log.frames import MAX_FRAME, Frames
 from shake_core.model.callbacks import Progress
 from shake_core.model.errors import LogError
+from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record, parse, parse_exactly
 
 MAX_LINE = 128 << 20
-MAX_FRAME = 256 << 20
-MAX_BLANKS = 100_000
+MAX_SKIPPED = 100_000
+"""How many more blank or damaged lines than records a log may have."""
 MAX_EXPANSION = 100
 """Beyond `MAX_FRAME` in all, a log may unpack to this many times its size."""
 
-_ZSTD = b"\x28\xb5\x2f\xfd"
+_UTF16 = tr_later("{path} is saved as UTF-16; save it as UTF-8 and try again.")
 _FOREIGN = {
-    b"\xff\xfe": "is saved as UTF-16; save it as UTF-8",
-    b"\xfe\xff": "is saved as UTF-16; save it as UTF-8",
-    b"\x1f\x8b": "is a gzip archive; unpack it",
-    b"PK": "is a zip archive; unpack it",
+    b"\xff\xfe": _UTF16,
+    b"\xfe\xff": _UTF16,
+    b"\x1f\x8b": tr_later("{path} is a gzip archive; unpack it and try again."),
+    b"PK": tr_later("{path} is a zip archive; unpack it and try again."),
 }
-_BLANK = object()
-_SLICE = 8192
+_MAX_LEADING_DAMAGE = 3
+"""A file with more bad lines than this before its first record is no log."""
 _WITNESS = 256
 _DRAFT = 2**62
 """Stands for the frame of lines that are not in the file."""
@@ -43,14 +47,18 @@ class Place(Struct, frozen=True, gc=False):
     offset: int
     length: int
 
+    @property
+    def drafted(self) -> bool:
+        """Whether it is only being rehearsed."""
+        return self.frame == _DRAFT
+
     def fetch(self) -> Record:
         """A fresh, exact copy of the record, which the caller may change."""
         try:
-            record: Record = parse_exactly(self.log.line_at(self))
+            record: Record = parse_exactly(self.log.mend(self.log.line_at(self)))
         except (ValueError, RecursionError):
-            raise self.log.error(
-                self.line, "has changed since it was read, or is nested too deeply"
-            ) from None
+            problem = tr("has changed since it was read, or is nested too deeply")
+            raise self.log.error(self.line, problem) from None
         return record
 
 
@@ -62,7 +70,11 @@ class LogFile:
         self.torn = False
         self.unterminated = False
         """The last record is whole but has no newline."""
-        self._lines = self._blanks = 0
+        self.damaged: list[Damage] = []
+        """The lines that were left out."""
+        self.mend: Callable[[bytes], bytes] = bytes
+        """What the host makes of a line before it parses it."""
+        self._lines = self._records = self._skipped = 0
         self._unpacked = 0
         self._frame = (-1, b"")
         self._draft = b""
@@ -70,12 +82,13 @@ class LogFile:
         self._witness = b""
         with self._open() as file:
             magic = file.read(4)
-        self.compressed = magic == _ZSTD
+        self.compressed = magic == frames.MAGIC
         if cause := _FOREIGN.get(magic[:2]):
-            raise LogError(f"{path} {cause} and try again.")
+            raise LogError(tr(cause, path=path))
 
-    def error(self, line: int, problem: str) -> LogError:
-        return LogError(f"Line {line:,} of {self.path} {problem}; shake left the log as it is.")
+    def error(self, line: int, problem: str) -> LineError:
+        """`problem` is translated, and worded to follow "Line 7"."""
+        return LineError(self.path, line, problem)
 
     def has_news(self) -> bool:
         now, seen = self.path.stat(), self._seen
@@ -104,6 +117,8 @@ class LogFile:
             else:
                 yield from self._read_lines(file, -1, report)
             self._witness = self._tail(file)
+        if self.damaged and not self._records:
+            raise self._first_damage()
 
     def rehearse(self, lines: bytes) -> Iterator[tuple[Record, Place]]:
         """Read these lines as if they had been appended."""
@@ -114,11 +129,7 @@ class LogFile:
         """The bytes that add these lines to the log."""
         if self.unterminated:
             lines = b"\n" + lines
-        if not self.compressed:
-            return lines
-        import zstandard
-
-        return zstandard.ZstdCompressor(write_checksum=True).compress(lines)
+        return frames.pack(lines) if self.compressed else lines
 
     def line_at(self, place: Place) -> bytes:
         if place.frame < 0:
@@ -129,7 +140,10 @@ class LogFile:
         if start != place.frame:
             with self._open() as file:
                 file.seek(place.frame)
-                data = next(self._frames(file), b"")
+                try:
+                    data = Frames(file).unpack()
+                except (frames.Broken, frames.Unfinished, frames.TooLarge):
+                    data = b""
             self._frame = (place.frame, data)
         return data[place.offset : place.offset + place.length]
 
@@ -141,13 +155,39 @@ class LogFile:
         return file.read(min(self.end, _WITNESS))
 
     def _read_frames(self, file: BinaryIO, report: Callable[[], None]) -> Iterator[tuple[Record, Place]]:
-        for data in self._frames(file):
-            self._unpacked += len(data)
+        reader, size, earlier = Frames(file), os.fstat(file.fileno()).st_size, self._unpacked
+        while self.end < size and not self.torn:
+            try:
+                data = reader.unpack()
+            except (frames.Broken, frames.Unfinished, frames.TooLarge) as fault:
+                data = b""
+                self._pass_bad_frame(file, reader, fault)
+            self._unpacked = earlier + reader.unpacked
             if self._unpacked > MAX_FRAME + MAX_EXPANSION * file.tell():
-                raise self.error(self._lines + 1, f"unpacks to over {MAX_EXPANSION} times the file's size")
+                problem = tr("unpacks to over {limit} times the file's size", limit=MAX_EXPANSION)
+                raise self.error(self._lines + 1, problem)
             yield from self._read_lines(BytesIO(data), self.end, report)
-            self.end = file.tell()
-        self.torn = file.tell() > self.end
+            if not self.torn:
+                self.end = file.tell()
+
+    def _pass_bad_frame(self, file: BinaryIO, reader: Frames, fault: Exception) -> None:
+        """Leave the file at the next whole frame, or else at its end."""
+        problem = tr("lies in a damaged zstd frame")
+        if isinstance(fault, frames.TooLarge):
+            problem = tr(
+                "lies in a frame that unpacks to more than the limit of {limit} MiB", limit=MAX_FRAME >> 20
+            )
+        if not self._records and not isinstance(fault, frames.Unfinished):
+            raise self.error(1, problem)
+        if (following := reader.next_whole(self.end)) is not None:
+            file.seek(following)
+        else:
+            # A power cut leaves NULs where the file's size reached the disk and its data did not.
+            file.seek(-2, os.SEEK_END)
+            self.torn = file.read(2) == b"\0\0" or isinstance(fault, frames.Unfinished)
+        if not self.torn:
+            self._skip(Damage(self._lines + 1, problem, garbled=False))
+            self._lines += 1
 
     def _read_lines(
         self, file: BinaryIO, frame: int, report: Callable[[], None]
@@ -157,20 +197,20 @@ class LogFile:
             offset, length, whole = end, len(line), line[-1] == 10
             number = self._lines + 1
             if length > MAX_LINE:
-                raise self.error(number, f"is longer than the limit of {MAX_LINE >> 20} MiB")
-            try:
-                record = parse(line)
-            except RecursionError:
-                raise self.error(number, "is nested deeper than the limit of about 1,000 levels") from None
-            except ValueError as error:
-                if line.removeprefix(BOM_UTF8).strip():
-                    if whole or frame >= 0 or b"}\r{" in line:
-                        raise self.error(number, _what_is_wrong(line, error)) from None
-                    self.torn = True
-                    return
-                record, self._blanks = _BLANK, self._blanks + 1
-                if self._blanks > MAX_BLANKS + number - self._blanks:
-                    raise self.error(number, f"makes {MAX_BLANKS:,} more blank lines than records") from None
+                problem = tr("is longer than the limit of {limit} MiB", limit=MAX_LINE >> 20)
+                record: Record | Damage | None = Damage(number, problem, garbled=False)
+                while not whole and (line := file.readline(1 << 20)):
+                    length, whole = length + len(line), line[-1] == 10
+            else:
+                record = self._parse(line, number)
+            if type(record) is not dict:
+                if isinstance(record, Damage) and not whole:
+                    if frame >= 0:  # The rest of it may be in the next frame, where a host would find it.
+                        record = Damage(number, record.problem, garbled=False)
+                    elif self._records or (record.garbled and b"}\r{" not in line):
+                        self.torn = True
+                        return
+                self._skip(record if isinstance(record, Damage) else None, line)
             end += length
             self._lines += whole
             self.unterminated = not whole
@@ -179,38 +219,37 @@ class LogFile:
             if not number & 31:
                 report()
             if type(record) is dict:
+                self._records += 1
                 yield record, Place(self, number, frame, offset, length)
-            elif record is not _BLANK:
-                raise self.error(number, "is not a JSON object")
 
-    def _frames(self, file: BinaryIO) -> Iterator[bytes]:
-        """Each whole frame from here on, leaving the file at that frame's end."""
-        import zstandard
+    def _parse(self, line: bytes, number: int) -> Record | Damage | None:
+        """None for a blank line."""
+        try:
+            try:
+                record = parse(line)
+            except ValueError:
+                if not line.removeprefix(BOM_UTF8).strip():
+                    return None
+                record = parse(self.mend(line))
+        except RecursionError:
+            return Damage(number, tr("is nested deeper than the limit of about 1,000 levels"), garbled=False)
+        except ValueError as error:
+            return Damage(number, what_is_wrong(line, error))
+        return record if type(record) is dict else Damage(number, tr("is not a JSON object"))
 
-        decompressor = zstandard.ZstdDecompressor()
-        while True:
-            frame, data = decompressor.decompressobj(), BytesIO()
-            while not frame.eof:
-                if not (packed := file.read(_SLICE)):
-                    return
-                try:
-                    data.write(frame.decompress(packed))
-                except zstandard.ZstdError as error:
-                    raise self.error(self._lines + 1, f"lies in a damaged zstd frame ({error})") from None
-                if data.tell() > MAX_FRAME:
-                    problem = f"lies in a frame that unpacks to more than the limit of {MAX_FRAME >> 20} MiB"
-                    raise self.error(self._lines + 1, problem)
-            file.seek(-len(frame.unused_data), os.SEEK_CUR)
-            yield data.getvalue()
+    def _skip(self, damage: Damage | None, line: bytes = b"") -> None:
+        """Pass over a line, unless it shows that the file is no log."""
+        if damage:
+            self.damaged.append(damage)
+            if not self._records and (len(self.damaged) > _MAX_LEADING_DAMAGE or line.strip() == b"["):
+                raise self._first_damage()
+        self._skipped += 1
+        if self._skipped > MAX_SKIPPED + self._records:
+            problem = tr("makes {limit} more damaged or blank lines than records", limit=f"{MAX_SKIPPED:,}")
+            raise self.error(self._lines + 1, problem)
 
-
-def _what_is_wrong(line: bytes, error: ValueError) -> str:
-    if b"}\r{" in line:
-        return "holds several records with bare carriage returns between them, not newlines"
-    if line.strip() in (b"[", b"{"):
-        return "starts JSON that is laid out over many lines, where a log has one record a line"
-    cause = "UTF-8" if isinstance(error, UnicodeError) else "JSON"
-    return f"is not valid {cause}, so the session cannot be read whole"
+    def _first_damage(self) -> LineError:
+        return self.error(self.damaged[0].line, self.damaged[0].problem)
 
 
 def _identity(stat: os.stat_result) -> tuple[int, int, int]:

@@ -100,7 +100,7 @@ class Session:
         with self.lock:
             transcript = self.transcript
             if self._context is None:
-                self._context = transcript.context()
+                self._context = transcript.context_or_nothing()
             return self._context
 
     @property
@@ -108,7 +108,7 @@ class Session:
         """What a user should know about how whole the context is."""
         with self.lock:
             _ = self.context
-            notices = [self.transcript.notice] if self.transcript.notice else []
+            notices = self.transcript.notices
             if self.journal.interrupted():
                 notices.append("A write by shake was cut off; applying will finish it.")
             elif self.transcript.log.torn:

@@ -13,7 +13,6 @@ import shake_core as core
 from shake_core import HOSTS, LogError, Session
 from shake_core.log.file import MAX_FRAME, MAX_LINE
 from tests import fixtures
-from tests.support.scribes import DshScribe
 from tests.support.story import STORY
 
 VARIANTS = {
@@ -54,10 +53,9 @@ def test_an_ordinary_variant_gives_the_same_plan_and_can_be_shaken(host, variant
         (gzip.compress, "gzip"),
         (lambda data: b"[\n" + data, "Line 1 .* one record a line"),
         (lambda data: b"", "no whole record"),
-        (lambda data: b"My session\n" + data, "Line 1 .* not valid JSON"),
+        (lambda data: b"My session\n", "Line 1 .* not valid JSON"),
+        (lambda data: b"A diary\n" * 9 + data, "Line 1 .* not valid JSON"),
         (lambda data: b'{"a":1}\n' + data, "Line 1 .* does not start a session"),
-        (lambda data: data.replace(b"\n", b"\n[]\n", 1), "Line 2 .* not a JSON object"),
-        (lambda data: data.replace(b"Reading.", b"R\xe9ading."), r"Line \d+ .* not valid UTF-8"),
         (lambda data: data.replace(b"\n", b"\r"), "Line 1 .* carriage returns"),
     ],
 )
@@ -65,15 +63,6 @@ def test_anything_else_gets_its_cause_and_line(host, spoil, cause, tmp_path):
     log = fixtures.recorded(host, tmp_path)
     log.write_bytes(spoil(log.read_bytes()))
     with pytest.raises(LogError, match=cause):
-        Session(log)
-
-
-def test_a_damaged_frame_is_named():
-    log = DshScribe().play().log
-    data = bytearray(log.read_bytes())
-    data[len(data) // 2] ^= 0xFF
-    log.write_bytes(data)
-    with pytest.raises(LogError, match=r"Line \d+ .* damaged zstd frame"):
         Session(log)
 
 
