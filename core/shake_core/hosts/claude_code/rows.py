@@ -1,49 +1,60 @@
 """The messages that one row of a Claude Code log contributes."""
 
-from shake_core.model.context import Message, Part, PartKind, Role
+from shake_core.hosts.claude_code.attachments import contents_of
+from shake_core.model.context import Flight, Message, Part, PartKind, Role
+from shake_core.model.families import binding_of
 from shake_core.model.records import JsonPath, Record, as_text, string
+from shake_core.model.usage import Usage
+from shake_core.tokens.media import measure
 
 _CONTENT = ("message", "content")
+_HOSTS_OWN_WORDS = ("<local-command-", "<command-name>", "<task-notification>")
+_TOOL_REFERENCE = "tool_reference"
 
 
-def messages_of(row: Record) -> tuple[Message, ...]:
+def messages_of(row: Record, usage: Usage | None = None) -> tuple[Message, ...]:
     key, kind = row["uuid"], row["type"]
     if kind == "assistant":
-        if row.get("isApiErrorMessage"):
-            return ()
-        parts = _parts(row["message"]["content"], key, _CONTENT)
-        return (Message(key, Role.ASSISTANT, parts or (Part(PartKind.WITHHELD, "", key, _CONTENT),)),)
+        return () if row.get("isApiErrorMessage") else (_reply(row["message"], key, usage),)
     if kind == "user":
         return _from_user(row, key)
-    if kind == "attachment" and (rendered := row.get("rendered")):
-        paths = (("rendered", index, "content") for index in range(len(rendered)))
-        parts = tuple(part for path in paths for part in _parts(rendered[path[1]]["content"], key, path))
-        return (Message(key, Role.SYSTEM, parts),)
+    if kind == "attachment":
+        parts = tuple(part for path, content in contents_of(row) for part in _parts(content, key, path))
+        parts = parts or _attached_media(row["attachment"], key)
+        return (Message(key, Role.SYSTEM, parts),) if parts else ()
     if row.get("subtype") == "local_command":
         return (Message(key, Role.SYSTEM, _parts(row["content"], key, ("content",))),)
     return ()
+
+
+def _reply(message: Record, key: str, usage: Usage | None) -> Message:
+    parts = _parts(message["content"], key, _CONTENT) or (Part(PartKind.WITHHELD, "", key, _CONTENT),)
+    binding = binding_of(string(message.get("model", "")), anthropic_api=True)
+    return Message(key, Role.ASSISTANT, parts, binding=binding, usage=usage)
 
 
 def _from_user(row: Record, key: str) -> tuple[Message, ...]:
     content = row["message"]["content"]
     role = Role.SYSTEM if row.get("isMeta") or row.get("isCompactSummary") else Role.USER
     if type(content) is str:
-        role = Role.SYSTEM if content.startswith(("<local-command-", "<command-name>")) else role
+        role = Role.SYSTEM if content.startswith(_HOSTS_OWN_WORDS) else role
         return (Message(key, role, _parts(content, key, _CONTENT)),)
-    alone = {block["type"] for block in content} <= {"tool_result"}
-    messages = [
-        Message(
-            f"{key}#{index}" if len(content) > 1 else key,
-            Role.TOOL,
-            _parts(block.get("content") or [], key, (*_CONTENT, index, "content")),
-            string(block["tool_use_id"]),
-            bool(block.get("is_error")),
-            foldable=alone,
-        )
-        for index, block in enumerate(content)
-        if block["type"] == "tool_result"
-    ]
-    if not alone:
+    only_results = {block["type"] for block in content} <= {"tool_result"}
+    messages = []
+    for index, block in enumerate(content):
+        if block["type"] == "tool_result":
+            parts = _parts(block.get("content") or [], key, (*_CONTENT, index, "content"))
+            result = Message(
+                f"{key}#{index}" if len(content) > 1 else key,
+                Role.TOOL,
+                parts,
+                string(block["tool_use_id"]),
+                bool(block.get("is_error")),
+                foldable=only_results,
+                flight=Flight.TOOLS if _TOOL_REFERENCE in [part.name for part in parts] else None,
+            )
+            messages.append(result)
+    if not only_results:
         messages.append(Message(key, role, _parts(content, key, _CONTENT)))
     return tuple(messages)
 
@@ -51,27 +62,43 @@ def _from_user(row: Record, key: str) -> tuple[Message, ...]:
 def _parts(content: str | list[Record], key: str, path: JsonPath) -> tuple[Part, ...]:
     if isinstance(content, str):
         return (Part(PartKind.TEXT, content, key, path),)
-    parts = []
-    for index, block in enumerate(content):
-        match block["type"]:
-            case "text":
-                parts.append(Part(PartKind.TEXT, string(block["text"]), key, (*path, index, "text")))
-            case "tool_use":
-                arguments, name, call_id = as_text(block["input"]), string(block["name"]), string(block["id"])
-                parts.append(Part(PartKind.CALL, arguments, key, (*path, index, "input"), name, call_id))
-            case "thinking":
-                parts.append(
-                    Part(PartKind.THINKING, string(block["thinking"]), key, (*path, index, "thinking"))
-                )
-            case "redacted_thinking":
-                parts.append(Part(PartKind.THINKING, "", key, (*path, index)))
-            case "image":
-                media = string(block["source"].get("media_type", "image"))
-                parts.append(Part(PartKind.IMAGE, "", key, (*path, index), media))
-            case "document":
-                parts.append(Part(PartKind.IMAGE, "", key, (*path, index), "application/pdf"))
-            case "tool_result":
-                pass
-            case kind:
-                parts.append(Part(PartKind.OTHER, as_text(block), key, (*path, index), string(kind)))
-    return tuple(parts)
+    return tuple(
+        [
+            _part(block, key, (*path, index))
+            for index, block in enumerate(content)
+            if block["type"] != "tool_result"
+        ]
+    )
+
+
+def _part(block: Record, key: str, path: JsonPath) -> Part:
+    match block["type"]:
+        case "text":
+            return Part(PartKind.TEXT, string(block["text"]), key, (*path, "text"))
+        case "tool_use":
+            name, call_id = string(block["name"]), string(block["id"])
+            return Part(PartKind.CALL, as_text(block["input"]), key, (*path, "input"), name, call_id)
+        case "thinking":
+            text, sealed = string(block["thinking"]), len(block.get("signature") or "")
+            return Part(PartKind.THINKING, text, key, (*path, "thinking"), sealed=sealed)
+        case "redacted_thinking":
+            return Part(PartKind.THINKING, "", key, path, sealed=len(block.get("data") or ""))
+        case "image" | "document" as kind if block["source"].get("type") != "text":
+            source = block["source"]
+            media_type = source.get("media_type", "image" if kind == "image" else "application/pdf")
+            return _media(source.get("data", ""), media_type, key, path)
+        case kind:
+            return Part(PartKind.OTHER, as_text(block), key, path, string(kind))
+
+
+def _attached_media(attachment: Record, key: str) -> tuple[Part, ...]:
+    """An image or a PDF that the user named with `@`. Claude Code keeps it out of `rendered`."""
+    content = attachment.get("content") if attachment["type"] == "file" else None
+    if not content or "base64" not in (file := content.get("file") or {}):
+        return ()
+    media_type = "application/pdf" if content["type"] == "pdf" else file.get("type", "image")
+    return (_media(file["base64"], media_type, key, ("attachment", "content", "file")),)
+
+
+def _media(base64: str, media_type: str, key: str, path: JsonPath) -> Part:
+    return Part(PartKind.IMAGE, "", key, path, string(media_type), media=measure(string(base64), media_type))

@@ -7,19 +7,21 @@ from sys import intern
 
 from msgspec.structs import replace
 
+from shake_core.hosts.claude_code.jobs import Jobs
 from shake_core.hosts.claude_code.rows import messages_of
 from shake_core.hosts.claude_code.tree import Row, Tree
+from shake_core.hosts.claude_code.usage import metered, provider_usage
 from shake_core.hosts.transcript import Transcript, broken_chain, joined, stamped
 from shake_core.log.file import LogFile, Place
-from shake_core.model.context import Binding, Context, Mark, Message, PartKind, Role, Thinking, Traits
-from shake_core.model.families import binding_of
+from shake_core.model.context import Binding, Context, Flight, Mark, Message, PartKind, Role, Thinking, Traits
 from shake_core.model.fragments import STAMP_KEY, Stamp
 from shake_core.model.records import Record, string
+from shake_core.model.usage import Usage
 
 THINKING_STRIPPED = "thinking_stripped"
-INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONG_WINDOW = "[1m]"
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle"}
 
 
@@ -31,7 +33,11 @@ class ClaudeTranscript(Transcript):
         self.rows = self.tree.rows
         self.last_prompt: Record = {}
         self.chain: list[Row] = []
-        """From the root to the leaf, as of the last `context()`."""
+        self._window: int | None = None
+        self._jobs = Jobs()
+        self._usages: dict[str, Usage] = {}
+        self._in_batch = False
+        self._shaken_at = 0
         self._replies: dict[str, list[str]] = {}
         self._results: dict[str | None, list[str]] = {}
         self._progress: dict[str, str | None] = {}
@@ -49,7 +55,7 @@ class ClaudeTranscript(Transcript):
             row = row.earlier
 
     def _feed(self, record: Record, place: Place) -> None:
-        stamp = self._stamp(record) if STAMP_KEY in record else None
+        stamp = self._enter_batch(record) if STAMP_KEY in record else None
         kind = record["type"]
         if "parentUuid" not in record or "uuid" not in record:
             self._note(record, kind)
@@ -63,29 +69,59 @@ class ClaudeTranscript(Transcript):
             self._begin(record)
         if bool(record.get("isSidechain")) != self._sidechain:
             return
-        messages = messages_of(record)
+        earlier = self.rows.get(uuid)
+        if kind == "assistant":
+            self._see_usage(uuid, record, earlier)
+        messages = messages_of(record, self._usages.get(uuid))
         if stamp:
             messages = _stamped(messages, stamp)
         reply = ""
         if kind == "assistant":
             reply = string(record["message"].get("id") or uuid)
             _enlist(self._replies.setdefault(reply, []), uuid)
-            if (model := string(record["message"].get("model", ""))) != "<synthetic>":
+            if not earlier and (model := string(record["message"].get("model", ""))) != "<synthetic>":
                 self._model = model
         elif messages and messages[0].role is Role.TOOL:
             kind = "result"
             _enlist(self._results.setdefault(parent, []), uuid)
+            if not earlier:
+                self._jobs.see_result(uuid, record.get("toolUseResult"))
         elif kind == "attachment" and record["attachment"]["type"] == THINKING_STRIPPED:
             kind = THINKING_STRIPPED
+            if not stamp and not earlier:
+                self._rewriting()
+        elif kind == "attachment" and record["attachment"]["type"] == "model":
+            self._see_model(string(record["attachment"].get("identity", {}).get("modelId", "")))
         elif record.get("subtype") == "compact_boundary":
             self._compact(place, record.get("compactMetadata") or {})
         elif messages:
             self._name_after(messages[0])
-        earlier = self.rows.get(uuid)
+            self._jobs.see_text(messages[0].text)
         self.tree.add(Row(uuid, parent, intern(kind), reply, place, earlier))
         self._messages[uuid] = messages
         if earlier is None and not self._id_is_known:
             self.session_id = string(record.get("sessionId", self.session_id))
+
+    def _enter_batch(self, record: Record) -> Stamp | None:
+        """A batch is one rewrite, from its first stamped row to its closing pointer."""
+        if not self._in_batch:
+            self._rewriting()
+            self._in_batch = True
+        if (stamp := self._stamp(record)) and stamp.fragments:
+            self._shaken_at = max(self._shaken_at, stamp.fragments[-1].time)
+        return stamp
+
+    def _see_usage(self, uuid: str, record: Record, earlier: Row | None) -> None:
+        if earlier and (self._in_batch or uuid in self._usages):
+            return
+        if usage := provider_usage(record, self.epoch):
+            # A fork has the shaken rows in their old places, ahead of replies older than the shake.
+            predates_shake = usage.time < self._shaken_at and self._in_batch
+            self._usages[uuid] = replace(usage, epoch=self.epoch - 1) if predates_shake else usage
+
+    def _see_model(self, name: str) -> None:
+        self._model = name.removesuffix(_LONG_WINDOW) or self._model
+        self._window = 1_000_000 if name.endswith(_LONG_WINDOW) else None
 
     def _begin(self, record: Record) -> None:
         self.cwd, self._sidechain = string(record.get("cwd", "")), bool(record.get("isSidechain"))
@@ -94,6 +130,7 @@ class ClaudeTranscript(Transcript):
 
     def _note(self, record: Record, kind: str) -> None:
         if kind == "last-prompt":
+            self._in_batch = False
             leaf, explicit = record.get("leafUuid"), record.get("explicit") is True
             if leaf or (explicit and "leafUuid" in record):
                 self.last_prompt = record
@@ -103,6 +140,7 @@ class ClaudeTranscript(Transcript):
             self._named_by_user = kind == "custom-title"
 
     def _compact(self, boundary: Place, metadata: Record) -> None:
+        self._rewriting()
         self._messages.clear()  # What comes back into the context is read again from its place.
         anchor, uuids = "", []
         if kept := metadata.get("preservedMessages"):
@@ -118,8 +156,9 @@ class ClaudeTranscript(Transcript):
             self.notice = broken_chain(chain[0].place)
         self.chain = chain
         messages = self._assemble(chain, set(self.tree.preserved))
-        bound = binding_of(self._model, anthropic_api=True) is Binding.REJECTED
-        return Context.of(messages, Traits(Thinking.DROP_ALL if bound else Thinking.KEEP), self._usage(chain))
+        traits = Traits(Thinking.DROP_ALL if any(map(_has_bound_thinking, messages)) else Thinking.KEEP)
+        facts = {"model": self._model, "window": self._window, "epoch": self.epoch, "cwd": self.cwd}
+        return Context.of(messages, traits, self._usage(chain), **facts)
 
     def _assemble(self, chain: list[Row], pinned: set[str]) -> list[Message]:
         """`pinned` rows cannot be folded, because Claude Code would bring them back from its list."""
@@ -155,7 +194,10 @@ class ClaudeTranscript(Transcript):
         messages[:stripped] = map(_without_thinking, messages[:stripped])
         # A log that ends in a digest would look like an interrupted prompt, which Claude Code repairs.
         pinned.add(next((each.key for each in reversed(messages) if each.role is Role.ASSISTANT), ""))
+        running = self._jobs.holders()
         for index, message in enumerate(messages):
+            if running and message.key.partition("#")[0] in running:
+                message = messages[index] = replace(message, flight=Flight.JOB)
             if message.key in pinned:
                 messages[index] = replace(message, foldable=False)
         return messages
@@ -191,25 +233,24 @@ class ClaudeTranscript(Transcript):
     def _messages_of(self, row: Row) -> tuple[Message, ...]:
         if (messages := self._messages.get(row.uuid)) is None:
             record = row.place.fetch()
-            messages = self._messages[row.uuid] = _stamped(messages_of(record), Stamp.on(record))
+            messages = _stamped(messages_of(record, self._usages.get(row.uuid)), Stamp.on(record))
+            self._messages[row.uuid] = messages
         return messages
 
     def newest_reply(self, chain: list[Row]) -> Iterator[Record]:
         """The rows of the last reply on this chain that has a usage figure."""
         for row in reversed(chain):
-            if row.kind == "assistant" and input_tokens(row.place.fetch()):
+            if row.kind == "assistant" and metered(row.place.fetch()):
                 rows = (self.rows[uuid] for uuid in self._replies[row.reply])
                 yield from (each.place.fetch() for each in rows if each.reply == row.reply)
                 return
 
     def _usage(self, chain: list[Row]) -> int | None:
-        return max(map(input_tokens, self.newest_reply(chain)), default=None)
+        return max(map(metered, self.newest_reply(chain)), default=None)
 
 
-def input_tokens(row: Record) -> int:
-    usage = row["message"].get("usage")
-    counts = [usage.get(name) for name in INPUT_COUNTS] if isinstance(usage, dict) else []
-    return sum(count for count in counts if type(count) is int)
+def _has_bound_thinking(message: Message) -> bool:
+    return message.binding is Binding.REJECTED and PartKind.THINKING in [part.kind for part in message.parts]
 
 
 def _enlist(uuids: list[str], uuid: str) -> None:
@@ -235,7 +276,7 @@ def _without_thinking(message: Message) -> Message:
     if message.role is not Role.ASSISTANT:
         return message
     parts = (
-        replace(part, kind=PartKind.WITHHELD, text="") if part.kind is PartKind.THINKING else part
+        replace(part, kind=PartKind.WITHHELD, text="", sealed=0) if part.kind is PartKind.THINKING else part
         for part in message.parts
     )
     return replace(message, parts=tuple(parts))

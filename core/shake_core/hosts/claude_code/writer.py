@@ -5,7 +5,8 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from shake_core.hosts.claude_code.transcript import INPUT_COUNTS, THINKING_STRIPPED, ClaudeTranscript
+from shake_core.hosts.claude_code.transcript import THINKING_STRIPPED, ClaudeTranscript
+from shake_core.hosts.claude_code.usage import set_meter
 from shake_core.hosts.transcript import timestamp
 from shake_core.model.change import Change, Fold, Unfold
 from shake_core.model.context import Thinking
@@ -39,7 +40,7 @@ def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
         rows |= {row["uuid"]: row for row in _unfolded(transcript, unfold)}
     folded = {key for fold in change.folds for key in fold.records}
     for row in transcript.newest_reply([row for row in transcript.chain if row.uuid not in folded]):
-        _set_usage(rows.setdefault(row["uuid"], row), change.usage)
+        set_meter(rows.setdefault(row["uuid"], row), change.usage)
     leaf, closing = rows.pop(leaf["uuid"], leaf), _pointer(transcript, leaf["uuid"])
     (leaf if strips else closing)[STAMP_KEY] = change.closing_stamp()
     return [*opening, *rows.values(), leaf, closing]
@@ -80,10 +81,3 @@ def _unfolded(transcript: ClaudeTranscript, unfold: Unfold) -> Iterator[Record]:
 def _row(like: Record, parent: str | None, uuid: str, kind: str, time: str) -> Record:
     envelope = {key: like[key] for key in _ENVELOPE if key in like}
     return {"parentUuid": parent, **envelope, "type": kind, "uuid": uuid, "timestamp": time}
-
-
-def _set_usage(row: Record, tokens: int) -> None:
-    """`/context` and auto-compaction go by the newest recorded usage."""
-    if usage := row["message"].get("usage"):
-        for counts in (usage, *(usage.get("iterations") or ())):
-            counts |= dict.fromkeys(INPUT_COUNTS, 0) | {"cache_read_input_tokens": tokens}
