@@ -10,15 +10,18 @@ from shake_core import PartKind, Role
 class Item(NamedTuple):
     role: str
     kind: str
-    """text, thinking, call or result"""
+    """text, image, thinking, call or result"""
     text: str
     id: str = ""
     error: bool = False
+    images: tuple = ()
+    """In base64: those in a result, or the image itself."""
 
 
 class Request:
-    def __init__(self, body):
+    def __init__(self, body, size=None):
         self.body = body if isinstance(body, dict) else {"messages": body}
+        self.size = size or len(json.dumps(self.body, ensure_ascii=False, separators=(",", ":")))
         entries = self.body.get("messages") or self.body.get("input") or []
         self.items = [item for entry in entries for item in _items(entry)]
         self.tools = self.body.get("tools") or [
@@ -34,6 +37,10 @@ class Request:
         """Those in placeholders and digests, not those in the model's own calls."""
         shown = "\n".join(item.text for item in self.items if item.kind != "call" and not item.error)
         return re.findall(r"shake:1:[\w-]+:\d+:\d+", shown)
+
+    @property
+    def images(self):
+        return [image for item in self.items for image in item.images]
 
     def of(self, kind):
         return [item for item in self.items if item.kind == kind]
@@ -68,16 +75,30 @@ def _flat(content):
     return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or ())
 
 
+def _images(content):
+    found = []
+    for block in () if isinstance(content, str) else content or ():
+        if block.get("type") == "image":
+            found.append(block["source"].get("data", ""))
+        elif url := block.get("image_url"):
+            found.append((url if isinstance(url, str) else url["url"]).partition(",")[2])
+    return tuple(found)
+
+
+def _result(content, call_id, error=False):
+    return Item("user", "result", _flat(content), call_id, bool(error), _images(content))
+
+
 def _items(entry):
     role, kind = entry.get("role", "assistant"), entry.get("type", "message")
     if kind == "reasoning":
         yield Item(role, "thinking", _flat(entry["summary"]))
     elif kind.endswith("_output"):
-        yield Item("user", "result", _flat(entry["output"]), entry["call_id"])
+        yield _result(entry.get("output"), entry.get("call_id", ""))
     elif kind.endswith("_call"):
         yield Item(role, "call", entry.get("arguments") or entry["input"], entry["call_id"])
     elif role == "tool":
-        yield Item("user", "result", _flat(entry["content"]), entry["tool_call_id"])
+        yield _result(entry["content"], entry["tool_call_id"])
     elif kind == "message":
         if entry.get("reasoning_content"):
             yield Item(role, "thinking", entry["reasoning_content"])
@@ -94,8 +115,8 @@ def _block(role, block):
     elif block["type"] == "tool_use":
         yield Item(role, "call", json.dumps(block["input"]), block["id"])
     elif block["type"] == "tool_result":
-        yield Item(
-            role, "result", _flat(block.get("content")), block["tool_use_id"], bool(block.get("is_error"))
-        )
+        yield _result(block.get("content"), block["tool_use_id"], block.get("is_error"))
+    elif images := _images([block]):
+        yield Item(role, "image", "", images=images)
     elif "text" in block:
         yield Item(role, "text", block["text"])

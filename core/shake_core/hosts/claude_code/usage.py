@@ -54,7 +54,7 @@ def _last_request(usage: object) -> Record:
         return {}
     for iteration in reversed(usage.get("iterations") or ()):
         if iteration.get("type", "message") == "message":
-            return usage | iteration
+            return {**usage, **iteration}
     return usage
 
 
