@@ -56,10 +56,14 @@ class LockingHost(Host):
         with flock(path) as taken:
             yield taken
 
+    def _is_working(self, transcript: Transcript) -> bool:
+        """Whether the log shows work that has begun and not ended."""
+        return transcript.in_turn
+
     def activity(self, transcript: Transcript, home: Home) -> Activity:
         if (lock := self.lock_file(transcript)) is None or (AVAILABLE and not is_locked(lock)):
             return Activity.STOPPED
-        if transcript.in_turn:
+        if self._is_working(transcript):
             return Activity.BUSY
         return Activity.IDLE if AVAILABLE else Activity.UNKNOWN
 

@@ -11,18 +11,38 @@ from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.change import Change
 from shake_core.model.errors import Refused
+from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record
 from shake_core.store.home import Home
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
+_LOCK = "session.lock"
 
 
 def newest_generation(folder: Path) -> Path | None:
-    """The log that DSH would use in a session's folder."""
-    logs = [
-        (int(found[1] or 0), path) for path in folder.iterdir() if (found := _LOG_NAME.fullmatch(path.name))
-    ]
+    """The log that DSH would use in a session's folder, if that can be read."""
+    try:
+        paths = list(folder.iterdir())
+    except OSError:
+        return None
+    logs = [(int(found[1] or 0), path) for path in paths if (found := _LOG_NAME.fullmatch(path.name))]
     return max(logs)[1] if logs else None
+
+
+def _folder_name(session_id: str) -> str:
+    """DSH spells out each UTF-16 unit that is not safe in a file's name."""
+
+    def spelled(character: re.Match[str]) -> str:
+        return "~" + character[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
+
+    return re.sub(r"[^A-Za-z0-9._-]", spelled, session_id)
+
+
+def _session_id(folder_name: str) -> str:
+    def unspelled(units: re.Match[str]) -> str:
+        return bytes.fromhex(units[0].replace("~", "")).decode("utf-16-be", "surrogatepass")
+
+    return re.sub(r"(?:~[0-9A-F]{4})+", unspelled, folder_name)
 
 
 class Dsh(LockingHost):
@@ -34,15 +54,16 @@ class Dsh(LockingHost):
     depth = 2
     applies_live = True
     drops_torn_append = True
-    torn_advice = "resume the session once in DSH, which drops it, and try again"
+    torn_advice = tr_later("resume the session once in DSH, which drops it, and try again")
 
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session" and "createdAt" in first
 
     def transcript(self, log: LogFile, folder: Path) -> Transcript:
         transcript = DshTranscript(log, folder)
-        if _LOG_NAME.fullmatch(log.path.name) and (newest := newest_generation(log.path.parent)) != log.path:
-            transcript.read_only = f"DSH now uses {newest} for this session; open that."
+        newest = _LOG_NAME.fullmatch(log.path.name) and newest_generation(log.path.parent)
+        if newest and newest != log.path:
+            transcript.read_only = tr("DSH now uses {path} for this session; open that.", path=newest)
         return transcript
 
     def records_for(self, transcript: Transcript, change: Change) -> list[Record]:
@@ -54,11 +75,24 @@ class Dsh(LockingHost):
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for session in (folder / self.sessions).glob("*/*/"):
             if log := newest_generation(session):
-                yield re.sub(r"~([0-9A-F]{4})", lambda unit: chr(int(unit[1], 16)), session.name), log
+                yield _session_id(session.name), log
+
+    def log_in(self, folder: Path) -> Path | None:
+        return newest_generation(folder)
 
     def lock_file(self, transcript: Transcript) -> Path | None:
-        log = transcript.log.path
-        return log.with_name("session.lock") if _LOG_NAME.fullmatch(log.name) else None
+        """Beside the name by which DSH opens the log, which may be a link to where it really lies."""
+        log, name = transcript.log.path, _folder_name(transcript.session_id)
+        if name not in ("", ".", ".."):
+            for folder in (transcript.folder / self.sessions).glob(f"*/{name}/"):
+                if (own := newest_generation(folder)) and own.exists() and own.samefile(log):
+                    return folder / _LOCK
+        return log.with_name(_LOCK) if _LOG_NAME.fullmatch(log.name) else None
+
+    def _is_working(self, transcript: Transcript) -> bool:
+        """`/compact` runs outside any turn."""
+        assert isinstance(transcript, DshTranscript)
+        return transcript.in_turn or transcript.compacting
 
     def setup(self, folder: Path, home: Home) -> Setup:
         from shake_core.hosts.dsh.setup import DshSetup
@@ -70,7 +104,7 @@ class Dsh(LockingHost):
 
     def image(self, block: Record, transcript: Transcript) -> bytes:
         if not (found := re.search(r"[0-9a-f]{64}", block["attachment"]["attachmentId"])):
-            raise Refused("This image's reference is not one that shake understands.")
+            raise Refused(tr("This image's reference is not one that shake understands."))
         return (
             (self.folder_of(transcript.log.path) or transcript.folder)
             / "attachments"

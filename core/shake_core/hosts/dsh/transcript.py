@@ -5,20 +5,30 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shake_core.hosts.dsh import control
+from shake_core.hosts.dsh import control, events
 from shake_core.hosts.dsh.control import Operation
-from shake_core.hosts.dsh.events import body_of, message_of
+from shake_core.hosts.dsh.jobs import Jobs
+from shake_core.hosts.dsh.regions import Regions
 from shake_core.hosts.dsh.surface import Surface
+from shake_core.hosts.dsh.vocabulary import EVENT_TYPES
 from shake_core.hosts.transcript import Transcript, stamped
 from shake_core.log.file import LogFile, Place
-from shake_core.model.context import Binding, Context, Mark, Message, Part, PartKind, Role, Thinking, Traits
+from shake_core.model.context import (
+    Binding,
+    Context,
+    Flight,
+    Mark,
+    Message,
+    Part,
+    PartKind,
+    Role,
+    Thinking,
+    Traits,
+)
 from shake_core.model.errors import LogError
-from shake_core.model.families import binding_of
-from shake_core.model.fragments import Fragment, Kind, Piece, make_ref, placeholder
+from shake_core.model.language import tr
 from shake_core.model.records import Record, string
-from shake_core.rules.blocks import find_blocks
-from shake_core.rules.candidates import block_label
-from shake_core.rules.tools import result_label
+from shake_core.model.text import one_line
 
 VERSION = 4
 
@@ -26,7 +36,6 @@ VERSION = 4
 class DshTranscript(Transcript):
     def __init__(self, log: LogFile, folder: Path) -> None:
         super().__init__(log, folder)
-        self._model = ""
         self.version = VERSION
         self.next_seq = 0
         self.turns = 0
@@ -34,15 +43,22 @@ class DshTranscript(Transcript):
         self.surface = Surface()
         self.open_operation: Operation | None = None
         """What the newest control record has as its current request."""
-        self._unstarted = False
         self._messages: dict[int, Message] = {}
+        """Those on the surface."""
         self._places: dict[int, Place] = {}
-        self._callers: dict[str, int] = {}
-        self._regions: dict[tuple[int, int], list[tuple[str, control.Region]]] = {}
-        """By the seqs of their request and of their message, with their refs."""
+        self._calls: dict[str, Part] = {}
+        """The latest call with each id."""
+        self._answered: dict[int, Part | None] = {}
+        """For each result on the surface, its call. Some providers use an id again."""
+        self._regions = Regions(self.ledger)
+        self._jobs = Jobs()
+        self._model = ""
+        self._windows: dict[str, int] = {}
         self._header_prompt = ""
+        """Format v0 keeps the system prompt in the request's header."""
         self._usage: int | None = None
-        self._bound: set[int] = set()
+        self._rewrite_under_way = False
+        self._has_gap = False
 
     def position(self, *, in_turn: bool) -> int:
         """The seq of the first control record, which follows our own `turn/start` if no turn is open."""
@@ -53,138 +69,185 @@ class DshTranscript(Transcript):
             yield place.fetch()
 
     def context(self) -> Context:
-        nodes = map(self._messages.__getitem__, self.surface)
-        messages = [message for message in nodes if message.parts or message.role in (Role.USER, Role.TOOL)]
-        if self._header_prompt:
-            messages.insert(0, Message("", Role.SYSTEM, (Part(PartKind.TEXT, self._header_prompt, "", ()),)))
-        operation = self.open_operation
-        self.left_request = operation.as_request(self._messages) if operation and self._unstarted else None
-        bound = any(seq in self._messages for seq in self._bound)
+        messages = list(self._sent())
+        bound = any(message.binding is Binding.REJECTED for message in messages)
         traits = Traits(
             Thinking.BLOCKS if bound else Thinking.KEEP,
             control.EXCERPT_MARKER,
             (control.REQUESTED, control.COMPLETED),
             unfolds=False,
         )
-        return Context.of(messages, traits, self._usage)
+        window = self._windows.get(self._model)
+        return Context.of(
+            messages, traits, self._usage, model=self._model, window=window, epoch=self.epoch, cwd=self.cwd
+        )
+
+    def _sent(self) -> Iterator[Message]:
+        if self._header_prompt:
+            yield Message("", Role.SYSTEM, (Part(PartKind.TEXT, self._header_prompt, "", ()),))
+        job_holders, newest = self._jobs.holders(), -1
+        for seq in self.surface:
+            message = self._messages[seq]
+            # Only a replacement can stand before an older event, so that event's history has been edited.
+            if seq > newest:
+                newest = seq
+            elif message.binding is not Binding.FREE:
+                message = _voided(message)
+            if seq in job_holders:
+                message = replace(message, flight=Flight.JOB)
+            if message.parts or message.role in (Role.USER, Role.TOOL):
+                yield message
 
     def _feed(self, record: Record, place: Place) -> None:
         if not self.records:
             self._begin(record)
-            return
-        if self.version == VERSION and record["seq"] != self.next_seq:
-            raise self.log.error(place.line, f"has seq {record['seq']!r} where DSH expects {self.next_seq}")
-        self.next_seq += 1
-        if "surfaceOp" in record:
-            self._place(record, place)
-            return
-        match record["type"]:
-            case "turn/start":
-                self.in_turn = True
-                self.turns += 1
-            case "turn/end":
-                self.in_turn = False
-            case "compaction/start":
-                self.compacting = True
-            case "compaction/end" | "session/end-seed":
-                self.compacting = False
-            case "session/title":
-                self.title = string(record["data"]["title"])
-            case "request/header":
-                header = record["data"]["header"]
-                self._model = string(header["config"].get("model", ""))
-                self._header_prompt = string(header.get("system", "")) if not self.version else ""
-            case "image/offload":
-                for target in record["data"]["targets"]:
-                    self._offload(target["seq"], target["imageIndexes"])
+        elif self.version < VERSION or self._check_envelope(record, place):
+            if "surfaceOp" in record:
+                self._take_message(record, place)
+            else:
+                self._take_state(record["type"], record.get("data", {}))
 
     def _begin(self, header: Record) -> None:
         self.version = header["version"]
         self.session_id, self.cwd = string(header["id"]), string(header.get("cwd", ""))
         if self.version > VERSION:
-            raise LogError(f"This session is in DSH format v{self.version}, which is too new; upgrade shake.")
-        if self.version < VERSION and not self.read_only:
-            self.read_only = (
-                f"This session is in DSH's old format v{self.version}, which shake only inspects; "
-                f"resume it once in DSH 0.2.1 or later, which upgrades it to v{VERSION}."
+            raise LogError(
+                tr(
+                    "This session is in DSH format v{version}, which is too new; upgrade shake.",
+                    version=self.version,
+                )
+            )
+        if self.version < VERSION:
+            self.read_only = self.read_only or tr(
+                "This session is in DSH's old format v{version}, which shake only inspects; "
+                "resume it once in DSH 0.2.1 or later, which upgrades it to v{current}.",
+                version=self.version,
+                current=VERSION,
             )
 
-    def _place(self, event: Record, place: Place) -> None:
-        seq, placement, message = event["seq"], event["surfaceOp"], message_of(event)
+    def _check_envelope(self, event: Record, place: Place) -> bool:
+        """Make the log read-only where DSH would refuse it, and tell whether the event can still be used."""
+        seq = event["seq"]
+        if type(seq) is not int or seq < 0:
+            raise ValueError(f"seq {seq!r} is not an event's")
+        if seq != self.next_seq:
+            self._has_gap = True
+            self.read_only = self.read_only or tr(
+                "Line {line} has seq {seq} where DSH expects {expected}, so DSH cannot open this session; "
+                "shake only inspects it, and removed text still reads back.",
+                line=f"{place.line:,}",
+                seq=seq,
+                expected=self.next_seq,
+            )
+        self.next_seq = seq + 1
+        if event["type"] not in EVENT_TYPES and not event.get("ignorable"):
+            self.read_only = self.read_only or tr(
+                "Line {line} is a {type} event, from a DSH newer than 0.2.1, so shake only inspects this "
+                "session; upgrade shake to change it.",
+                line=f"{place.line:,}",
+                type=one_line(repr(event["type"]), 60),
+            )
+            return False
+        return seq not in self._places
+
+    def _take_state(self, kind: str, data: Record) -> None:
+        if kind != "compaction/prune":  # One stands before each replacement of a rewrite.
+            self._rewrite_under_way = False
+        match kind:
+            case "turn/start":
+                self.in_turn = True
+                self.turns += 1
+            case "turn/end":
+                self.in_turn = False
+            case "job/registered":
+                self._jobs.registered(data)
+            case "job/settled":
+                self._jobs.settled(data)
+            case "compaction/start" | "compaction/end":
+                self.compacting = kind == "compaction/start"
+            case "session/end-seed":  # A new process has the session; nothing of the last one still runs.
+                self.compacting, self._jobs = False, Jobs()
+            case "session/title":
+                self.title = string(data["title"])
+            case "request/header":
+                self._model = string(data["header"]["config"].get("model", ""))
+                self._header_prompt = "" if self.version else string(data["header"].get("system", ""))
+            case "model/selection":
+                self._model = string(data["model"])
+            case "request/context" if window := data.get("contextWindow"):
+                self._windows[data.get("model", self._model)] = int(window)
+            case "image/offload":
+                self._rewriting()
+                for target in data["targets"]:
+                    self._offload(target["seq"], target["imageIndexes"])
+
+    def _take_message(self, event: Record, place: Place) -> None:
+        seq, message = event["seq"], self._message_of(event)
         if type(seq) is not int or seq < 0 or seq in self._places:
             raise ValueError(f"seq {seq!r} is not a new event's")
-        if placement == "append":
-            self.surface.append(seq)
+        if message.mark is Mark.CONTROL:
+            self._take_control(event)
+        if event["surfaceOp"] == "append":
+            self._append(seq, message)
         else:
-            start, end = ("startSeq", "endSeq") if "startSeq" in placement else ("start", "end")
-            replaced = self.surface.replace(placement[start], placement[end], seq)
-            gone = [self._messages.pop(node) for node in replaced]
-            if message.role is Role.TOOL or message.excerpt:
-                message = self._rewritten(event, replaced[0], gone[0], message)
-        if message.role is Role.ASSISTANT:
-            self._note_reply(event, message)
-        elif message.mark is Mark.CONTROL:
-            self._note_control(event)
-        elif message.mark is Mark.DIGEST:
-            message = stamped(message, self._stamp(body_of(event)["source"]))
+            message = self._replace(event, message)
+        if message.mark is Mark.DIGEST:
+            message = stamped(message, self._stamp(events.body_of(event)["source"]))
         self._name_after(message)
         self._messages[seq], self._places[seq] = message, place
 
-    def _note_reply(self, event: Record, message: Message) -> None:
-        for part in message.parts:
-            if part.kind is PartKind.CALL:
-                self._callers[part.call_id] = event["seq"]
-        if usage := event["data"].get("usage"):
-            counts = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-            self._usage = sum([usage.get(name) or 0 for name in counts])
-        response = (body_of(event).get("source", {}).get("replayState") or {}).get("response", {})
-        model, anthropic_api = (
-            string(response.get("model", self._model)),
-            response.get("api") == "anthropic-messages",
-        )
-        # By the model that thought, not the current one, since the user may switch back.
-        if binding_of(model, anthropic_api=anthropic_api) is Binding.REJECTED:
-            self._bound.add(event["seq"])
+    def _message_of(self, event: Record) -> Message:
+        if event["type"] == "tool/result":
+            return events.result_of(event)
+        if event["type"] == "assistant/message":
+            return events.reply_of(event, self._model, self.epoch)
+        return events.input_of(event)
 
-    def _note_control(self, event: Record) -> None:
-        operation, self._unstarted = control.read_control(event["data"]["source"])
-        self.open_operation = operation if operation and operation.session_id == self.session_id else None
+    def _append(self, seq: int, message: Message) -> None:
+        self.surface.append(seq)
+        if message.role is Role.TOOL:
+            self._answered[seq] = self._calls.get(message.call_id)
+            self._jobs.answered(message.call_id, seq)
+        elif message.role is Role.ASSISTANT:
+            self._calls = {part.call_id: part for part in message.parts if part.kind is PartKind.CALL}
+            if message.usage:
+                self._usage = message.usage.input + message.usage.output
+
+    def _replace(self, event: Record, message: Message) -> Message:
+        seq, placement = event["seq"], event["surfaceOp"]
+        start, end = ("startSeq", "endSeq") if "startSeq" in placement else ("start", "end")
+        self._begin_rewrite()
+        try:
+            replaced = self.surface.replace(placement[start], placement[end], seq)
+        except ValueError:
+            if not self._has_gap:
+                raise
+            self.surface.append(seq)  # Its place was in the gap, but it may still name fragments.
+            return message
+        old, *_ = [self._messages.pop(node) for node in replaced]
+        call, *_ = [self._answered.pop(node, None) for node in replaced]
+        if message.role is Role.TOOL:
+            self._answered[seq] = call
+            self._jobs.moved(replaced[0], seq)
+        if message.role is Role.TOOL or message.excerpt:
+            return self._regions.settle(event, old, message, call)
+        return message
+
+    def _begin_rewrite(self) -> None:
+        """A shake or a pruning is many events, but one rewrite."""
+        if not self._rewrite_under_way:
+            self._rewriting()
+            self._rewrite_under_way = True
+
+    def _take_control(self, event: Record) -> None:
+        operation, unstarted = control.read_control(event["data"]["source"])
         if operation and operation.request_seq == event["seq"]:
-            for index, region in enumerate(operation.regions):
-                ref = make_ref(operation.operation_id, operation.request_seq, index)
-                self._regions.setdefault((operation.request_seq, region.event_seq), []).append((ref, region))
-
-    def _rewritten(self, event: Record, old_seq: int, old: Message, new: Message) -> Message:
-        """A replacement can carry no stamp, so what it removed or put back is read from its text."""
-        text = new.text
-        request_seq = next(
-            (seq for seq in event["sourceEventSeqs"] if seq != old_seq and type(seq) is int), -1
-        )
-        fragments = [
-            Fragment(
-                ref,
-                region.kind,
-                self._label(old, region.kind, removed),
-                len(removed),
-                region.checksum,
-                (Piece(old.key, old.parts[region.block_index].path, span=(region.start, region.end)),),
-                int(event["time"]),
-            )
-            for ref, region in self._regions.pop((request_seq, old_seq), ())
-            if placeholder(ref) in text and (removed := region.text_in(old)) is not None
-        ]
-        restored = [ref for ref in old.refs if placeholder(ref) not in text]
-        self.ledger.enter(fragments, restored)
-        refs = (*(ref for ref in old.refs if ref not in restored), *(fragment.ref for fragment in fragments))
-        mark = Mark.SHAKEN if fragments else Mark.RESTORED if restored else new.mark or old.mark
-        return replace(new, mark=mark, refs=refs)
-
-    def _label(self, message: Message, kind: Kind, text: str) -> str:
-        if kind is not Kind.TOOL_TEXT:
-            return next(map(block_label, find_blocks(text)), "block")
-        caller = self._messages.get(self._callers.get(message.call_id, -1))
-        calls = [part for part in caller.parts if part.call_id == message.call_id] if caller else []
-        return result_label(calls[0] if calls else None)
+            self._regions.announce(operation)
+        # A fork inherits its parent's records, but not its request.
+        self.open_operation = operation if operation and operation.session_id == self.session_id else None
+        self.left_request = None
+        if self.open_operation and unstarted:
+            self.left_request = self.open_operation.as_request(self._messages)
 
     def _offload(self, seq: int, indexes: list[int]) -> None:
         """DSH no longer sends these images. A replacement made from the event would bring them back."""
@@ -195,3 +258,8 @@ class DshTranscript(Transcript):
                 replace(part, kind=PartKind.WITHHELD) if part in gone else part for part in message.parts
             )
             self._messages[seq] = replace(message, parts=parts, editable=False)
+
+
+def _voided(reply: Message) -> Message:
+    """A reply whose thinking the provider already ignores, so that a further edit loses nothing."""
+    return replace(reply, binding=Binding.FREE, parts=tuple(replace(part, sealed=0) for part in reply.parts))
