@@ -22,6 +22,8 @@ from .model.fragments import Kind as Kind
 from .model.language import tr as tr
 from .model.language import tr_count as tr_count
 from .model.language import tr_later as tr_later
+from .model.meter import Meter as Meter
+from .model.prices import Prices as Prices
 from .model.request import Action as Action
 from .model.request import Request as Request
 from .model.settings import Settings as Settings
@@ -44,6 +46,8 @@ from .operations.status import status as status
 from .operations.undoing import UndoPlan as UndoPlan
 from .operations.undoing import plan_undo as plan_undo
 from .rules.candidates import Candidate as Candidate
+from .rules.cost import Cost as Cost
+from .rules.cost import Forecast as Forecast
 from .rules.plan import Plan as Plan
 from .rules.reasons import Reason as Reason
 from .rules.tools import short_name as short_name

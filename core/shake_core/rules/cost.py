@@ -6,6 +6,7 @@ from math import ceil
 from msgspec import Struct
 
 from shake_core.model.context import Context, Message, Role
+from shake_core.model.families import identify
 from shake_core.model.meter import Basis, Meter
 from shake_core.model.prices import Prices
 from shake_core.model.usage import Usage
@@ -107,4 +108,8 @@ def has_expired(context: Context, prices: Prices, now: int) -> bool:
     usage = last_usage(context)
     if not usage or not usage.time:
         return False
-    return now - max(usage.time, context.warmed) > 1000 * prices.cache_seconds
+    # Each model has its own cache. A name with no version may be the host's alias for the same model.
+    last, following = identify(usage.model), identify(context.model)
+    if last.version and following.version and last != following:
+        return True
+    return now - usage.time > 1000 * prices.cache_seconds

@@ -77,7 +77,7 @@ class Measurer:
 
         def before_rewrite() -> None:
             if wanted(transcript.epoch):
-                visit(transcript.context())
+                visit(transcript.context_or_nothing())
 
         transcript.before_rewrite = before_rewrite
         transcript.read(progress)

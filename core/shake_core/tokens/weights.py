@@ -56,7 +56,9 @@ def weigh_as_sent(messages: Sequence[Message], provider: Provider, count: Count)
 
 
 def starts_turn(message: Message) -> bool:
-    return message.role is Role.USER and not message.excerpt and message.mark not in (Mark.DIGEST, Mark.CONTROL)
+    return (
+        message.role is Role.USER and not message.excerpt and message.mark not in (Mark.DIGEST, Mark.CONTROL)
+    )
 
 
 def open_turn_start(messages: Sequence[Message]) -> int:
