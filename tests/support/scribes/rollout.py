@@ -9,12 +9,15 @@ from tests.support.story import Call, Say, Think
 class CodexScribe(Scribe):
     name = "codex"
     shell = ("exec_command", "cmd")
+    model = "gpt-5.5"
+    output_limit = 10_000_000
+    """In tokens, and high enough that Codex cuts nothing. Older versions recorded none."""
 
     def _location(self):
         return f"sessions/2027/01/02/rollout-2027-01-02T09-00-00-{self.id}.jsonl"
 
     def _begin(self):
-        self._ordinal = 0
+        self._ordinal = self._spent = 0
         origin = {
             "originator": "codex_exec",
             "cli_version": "0.177.4",
@@ -29,8 +32,9 @@ class CodexScribe(Scribe):
     def _catch_up(self, transcript):
         self._ordinal = transcript.next_ordinal
 
-    def record(self, kind, payload):
-        self._pending.append({"timestamp": TIME, "ordinal": self._ordinal, "type": kind, "payload": payload})
+    def record(self, kind, payload, **beside):
+        line = {"timestamp": TIME, "ordinal": self._ordinal, "type": kind, "payload": payload, **beside}
+        self._pending.append(line)
         self._ordinal += 1
 
     @staticmethod
@@ -50,51 +54,49 @@ class CodexScribe(Scribe):
         self.flush()
 
     def _turn(self, prompt, replies):
+        self.record("turn_context", {"cwd": self.cwd, "model": self.model})
         self.record("response_item", self._message("user", prompt))
         for reply in replies:
-            ids = self._calls(reply)
+            sent, ids = self.usage, self._calls(reply)
             for act in reply:
-                match act:
-                    case Think(text):
-                        summary = [{"type": "summary_text", "text": text}]
-                        item = {"type": "reasoning", "summary": summary, "encrypted_content": self.seal(text)}
-                    case Say(text):
-                        item = self._message("assistant", text)
-                    case Call(tool, arguments):
-                        item = {
-                            "type": "function_call",
-                            "name": tool,
-                            "arguments": json.dumps(arguments),
-                            "call_id": ids[id(act)],
-                        }
-                self.record("response_item", item)
-            for act in reply:
-                if isinstance(act, Call):
-                    output = act.output
-                    if isinstance(output, bytes):
-                        output = [
-                            {
-                                "type": "input_image",
-                                "image_url": f"data:image/png;base64,{base64.b64encode(output).decode()}",
-                            }
-                        ]
-                    elif act.error:
-                        output = f"Process exited with code 3\n{output}"
-                    self.record(
-                        "response_item",
-                        {"type": "function_call_output", "call_id": ids[id(act)], "output": output},
-                    )
-        counts = {
-            "input_tokens": self.usage,
-            "cached_input_tokens": 0,
-            "output_tokens": 0,
-            "reasoning_output_tokens": 0,
-            "total_tokens": self.usage,
-        }
-        self.record(
-            "event_msg",
-            {"type": "token_count", "info": {"total_token_usage": counts, "last_token_usage": counts}},
+                self.record("response_item", self._item(act, ids))
+            self._count_tokens(sent)
+            for call in (act for act in reply if isinstance(act, Call)):
+                result = {
+                    "type": "function_call_output",
+                    "call_id": ids[id(call)],
+                    "output": self._output(call),
+                }
+                limit = {"fallback_token_limit_override": self.output_limit} if self.output_limit else {}
+                self.record("response_item", result, metadata=limit)
+
+    def _item(self, act, ids):
+        match act:
+            case Think(text):
+                summary = [{"type": "summary_text", "text": text}]
+                return {"type": "reasoning", "summary": summary, "encrypted_content": self.seal(text)}
+            case Say(text):
+                return self._message("assistant", text)
+            case Call(tool, arguments):
+                call = {"name": tool, "arguments": json.dumps(arguments), "call_id": ids[id(act)]}
+                return {"type": "function_call", **call}
+
+    @staticmethod
+    def _output(call):
+        if isinstance(call.output, bytes):
+            url = f"data:image/png;base64,{base64.b64encode(call.output).decode()}"
+            return [{"type": "input_image", "image_url": url}]
+        return "Process exited with code 3\n" * call.error + call.output
+
+    def _count_tokens(self, sent):
+        self._spent += sent
+        last, total = (
+            dict.fromkeys(("cached_input_tokens", "output_tokens", "reasoning_output_tokens"), 0)
+            | dict.fromkeys(("input_tokens", "total_tokens"), tokens)
+            for tokens in (sent, self._spent)
         )
+        info = {"total_token_usage": total, "last_token_usage": last, "model_context_window": 258_400}
+        self.record("event_msg", {"type": "token_count", "info": info})
 
     def compact(self):
         self.play([])

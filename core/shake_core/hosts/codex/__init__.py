@@ -1,10 +1,11 @@
 """Codex CLI."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from shake_core.hosts.codex.transcript import ROLLOUT_NAME, CodexTranscript
+from shake_core.hosts.codex import rollouts
+from shake_core.hosts.codex.transcript import CodexTranscript
 from shake_core.hosts.flock import LockingHost, flock
 from shake_core.hosts.host import Setup
 from shake_core.hosts.transcript import Transcript
@@ -36,23 +37,24 @@ class Codex(LockingHost):
         return write(transcript, change)
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
-        threads: dict[str, list[Path]] = {}
-        for log in (folder / self.sessions).glob("*/*/*/rollout-*.jsonl"):
-            if found := ROLLOUT_NAME.fullmatch(log.name):
-                threads.setdefault(found["thread"], []).append(log)
-        for thread, logs in threads.items():
-            yield thread, logs[0] if len(logs) == 1 else _current(folder, thread, logs)
+        return rollouts.current_logs(folder)
+
+    def older_logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
+        return rollouts.archived_logs(folder)
+
+    def folder_of(self, log: Path) -> Path | None:
+        return rollouts.home_around(log)
 
     def lock_file(self, transcript: Transcript) -> Path | None:
-        folder, found = self.folder_of(transcript.log.path), ROLLOUT_NAME.fullmatch(transcript.log.path.name)
-        return folder / "thread-writer-locks" / f"{found['thread']}.lock" if folder and found else None
+        folder, thread = self.folder_of(transcript.log.path), rollouts.thread_of(transcript.log.path)
+        return folder / "thread-writer-locks" / f"{thread}.lock" if folder and thread else None
 
     @contextmanager
     def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
         with super().hold(transcript, home):
             log = transcript.log.path
             if folder := self.folder_of(log):
-                current = dict(self.logs(folder)).get(transcript.session_id, log)
+                current = rollouts.log_of(folder, transcript.session_id) or log
                 if self.lock_file(transcript) and current.resolve() != log:
                     raise Refused(f"Codex now uses {current} for this thread; nothing changed, so open that.")
             yield log
@@ -78,18 +80,3 @@ class Codex(LockingHost):
 
     def resume_command(self, transcript: Transcript) -> list[str]:
         return ["codex", "resume", "--", transcript.session_id]
-
-
-def _current(folder: Path, thread: str, logs: list[Path]) -> Path:
-    """A revert starts a new file. Codex's database says which one counts; failing that, the newest does."""
-    import sqlite3
-
-    for database in sorted(folder.glob("state_*.sqlite"), reverse=True):
-        with (
-            suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as state,
-        ):
-            for (path,) in state.execute("SELECT rollout_path FROM threads WHERE id = ?", (thread,)):
-                if named := [log for log in logs if log.name == Path(path).name]:
-                    return named[0]
-    return max(logs, key=lambda log: log.name)

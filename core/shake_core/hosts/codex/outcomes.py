@@ -3,13 +3,15 @@
 In code mode every call is a script named `exec`. Its inner calls have ids of their own, and are reported only
 by events while it runs. A slow script answers with a cell id and runs on; the rest of its output comes as the
 results of `wait` calls, and whatever it passes to `notify` as further results of the script's own call.
+
+Some providers give every call the same id, so a call goes by its key here.
 """
 
 import re
 
 from msgspec.structs import replace
 
-from shake_core.model.context import Message, Role
+from shake_core.model.context import Flight, Message, PartKind, Role
 from shake_core.model.records import Record
 from shake_core.rules.tools import READ_TOOL
 
@@ -19,54 +21,74 @@ _CELL = re.compile(r'"cell_id"\s*:\s*"?([^",}\s]+)')
 
 class Outcomes:
     def __init__(self) -> None:
+        self._awaiting: dict[str, list[str]] = {}
+        """By call id, the calls that have no result yet, oldest first."""
+        self._latest: dict[str, str] = {}
+        """By call id, the newest call."""
+        self._calls: dict[str, str] = {}
+        """By result, the call that it answers."""
         self._failed: set[str] = set()
         self._reading_back: set[str] = set()
         self._notified: set[str] = set()
-        self._unanswered: set[str] = set()
-        self._cells: dict[str, str] = {}
-        """By cell id, the scripts that have answered and run on."""
+        self._unanswered_scripts: set[str] = set()
+        self._cells: dict[str, tuple[str, str]] = {}
+        """By cell id, a script that runs on, and the result that said so."""
         self._scripts: dict[str, str] = {}
-        """By call id, the script that a `wait` is for."""
+        """By `wait` call, the script that it is for."""
 
     def follow(self, item: Record, message: Message) -> None:
-        call_id = item.get("call_id", "")
-        match item["type"]:
-            case "custom_tool_call":
-                self._unanswered.add(call_id)
-            case "function_call" if item.get("name") == "wait":
-                if (cell := _CELL.search(message.parts[0].text)) and cell[1] in self._cells:
-                    self._scripts[call_id] = self._cells[cell[1]]
-            case "custom_tool_call_output":
-                if call_id not in self._unanswered:
-                    self._notified.add(call_id)
-                self._unanswered.discard(call_id)
-                if message.parts and (cell := _YIELDED.match(message.parts[0].text)):
-                    self._cells[cell[1]] = call_id
-            case "function_call_output" if call_id in self._scripts and not _YIELDED.match(message.text):
-                ended = self._scripts[call_id]
-                self._cells = {cell: script for cell, script in self._cells.items() if script != ended}
+        if message.role is Role.TOOL:
+            self._follow_result(item, message)
+        elif message.parts and message.parts[0].kind is PartKind.CALL:
+            call = message.parts[0]
+            self._latest[call.call_id] = message.key
+            self._awaiting.setdefault(call.call_id, []).append(message.key)
+            if item["type"] == "custom_tool_call":
+                self._unanswered_scripts.add(message.key)
+            elif call.name == "wait" and (cell := _CELL.search(call.text)) and cell[1] in self._cells:
+                self._scripts[message.key] = self._cells[cell[1]][0]
+
+    def _follow_result(self, item: Record, result: Message) -> None:
+        awaiting = self._awaiting.get(result.call_id)
+        call = self._calls[result.key] = awaiting[0] if awaiting else self._latest.get(result.call_id, "")
+        if awaiting:
+            del awaiting[0]
+        elif item["type"] == "custom_tool_call_output":
+            self._notified.add(call)
+        self._unanswered_scripts.discard(call)
+        cell = _YIELDED.match(result.parts[0].text) if result.parts else None
+        if script := self._scripts.get(call):
+            if not cell:
+                self._cells = {name: each for name, each in self._cells.items() if each[0] != script}
+        elif cell:
+            self._cells[cell[1]] = call, result.key
 
     def note(self, event: Record, call_id: str) -> None:
         """An event does not say which script it belongs to, so it counts for all that are running."""
-        running = {*self._unanswered, *self._cells.values()}
-        if (
-            event.get("status") in ("failed", "declined")
-            or event.get("exit_code")
-            or event.get("success") is False
-        ):
-            self._failed |= {call_id, *running} - {""}
+        running = {*self._unanswered_scripts, *(script for script, _ in self._cells.values())}
+        failed = event.get("status") in ("failed", "declined") or event.get("success") is False
+        if failed or event.get("exit_code"):
+            # Of parallel calls with one id, the event does not tell which. Their headers still do.
+            own = [self._latest[call_id]] if call_id in self._latest else []
+            self._failed.update(own if len(self._awaiting.get(call_id, ())) < 2 else (), running)
         if event.get("tool") == READ_TOOL:
             self._reading_back |= running
+
+    def end_turn(self) -> None:
+        """A call that has no result by now never gets one."""
+        self._awaiting.clear()
+        self._unanswered_scripts.clear()
 
     def judged(self, item: Message) -> Message:
         """A script that read back counts as `shake_read`. One that notified is not folded, or a late result
         would be left without its call.
         """
-        if item.role is Role.TOOL:
-            if item.call_id in self._failed or self._scripts.get(item.call_id) in self._failed:
-                item = replace(item, error=True)
-            return replace(item, foldable=False) if item.call_id in self._notified else item
-        call_id = item.parts[0].call_id if item.parts else ""
-        if self._scripts.get(call_id, call_id) in self._reading_back:
+        if item.role is Role.ASSISTANT and self._scripts.get(item.key, item.key) in self._reading_back:
             return replace(item, parts=(replace(item.parts[0], name=READ_TOOL),))
-        return item
+        if not (call := self._calls.get(item.key)):
+            return item
+        if call in self._failed or self._scripts.get(call) in self._failed:
+            item = replace(item, error=True)
+        if self._cells and (call, item.key) in self._cells.values():
+            item = replace(item, flight=Flight.JOB)
+        return replace(item, foldable=False) if call in self._notified else item
