@@ -9,9 +9,7 @@ from pathlib import Path
 
 
 def run_with_fault(fault, step, log, *command):
-    """`step` is "write", for halfway through the write to the log, or the number of a step that changes a
-    file.
-    """
+    """`step` is "write", for halfway through the batch, or the number of a step that changes a file."""
     arguments = [sys.executable, __file__, fault, str(step), command[0], str(log), *command[1:]]
     return subprocess.run(arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
@@ -23,7 +21,7 @@ def killed_at(step, log, *command):
 def _main(fault, step, *command):
     from shake_tui.cli import main
 
-    log, steps = Path(command[1]).stat(), 0
+    size, steps = Path(command[1]).stat().st_size, 0
 
     def strike():
         if fault == "kill":
@@ -42,16 +40,13 @@ def _main(fault, step, *command):
         return call
 
     def write(descriptor, data, real=os.write):
-        nonlocal step
-        if os.path.samestat(os.fstat(descriptor), log):
-            if step == "written":
-                strike()
-            if step == "write":
-                step, data = "written", data[: len(data) // 2]
+        if step == "write" and os.fstat(descriptor).st_size == size:
+            real(descriptor, data[: len(data) // 2])
+            strike()
         return real(descriptor, data)
 
     os.write = write
-    for name in ("fsync", "replace", "unlink") if fault == "kill" else ("fsync", "replace"):
+    for name in ("fsync", "link", "replace", *["unlink"] * (fault == "kill")):
         setattr(os, name, counted(getattr(os, name)))
     sys.exit(main(command))
 

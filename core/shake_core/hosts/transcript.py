@@ -11,7 +11,7 @@ from shake_core.log.damage import Damage, LineError, describe
 from shake_core.log.file import LogFile, Place
 from shake_core.model.callbacks import Progress
 from shake_core.model.context import Context, Mark, Message, Role
-from shake_core.model.fragments import Ledger, Stamp
+from shake_core.model.fragments import Fragment, Ledger, Stamp
 from shake_core.model.language import tr
 from shake_core.model.records import Record
 from shake_core.model.request import Request
@@ -133,6 +133,10 @@ class Transcript(ABC):
     def current(self, key: str) -> Record:
         """The version of a record that is in the context."""
         return next(self.versions(key))
+
+    def as_sent(self, fragment: Fragment, text: str) -> str:
+        """What an undo puts back: the fragment's text, unless the host never sent all of it."""
+        return text
 
     def _rewriting(self) -> None:
         """To be called before taking in a compaction, or a record of shake's that changes the history."""

@@ -13,8 +13,9 @@ from msgspec import Struct
 from shake_core.log import frames
 from shake_core.log.damage import Damage, LineError, what_is_wrong
 from shake_core.log.frames import MAX_FRAME, Frames
+from shake_core.log.replacing import identity, replace_end
 from shake_core.model.callbacks import Progress
-from shake_core.model.errors import LogError
+from shake_core.model.errors import Held, LogError
 from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record, parse, parse_exactly
 
@@ -34,8 +35,6 @@ _FOREIGN = {
 _MAX_LEADING_DAMAGE = 3
 """A file with more bad lines than this before its first record is no log."""
 _WITNESS = 256
-_DRAFT = 2**62
-"""Stands for the frame of lines that are not in the file."""
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -50,7 +49,7 @@ class Place(Struct, frozen=True, gc=False):
     @property
     def drafted(self) -> bool:
         """Whether it is only being rehearsed."""
-        return self.frame == _DRAFT
+        return self.log.is_drafted(self)
 
     def fetch(self) -> Record:
         """A fresh, exact copy of the record, which the caller may change."""
@@ -60,6 +59,13 @@ class Place(Struct, frozen=True, gc=False):
             problem = tr("has changed since it was read, or is nested too deeply")
             raise self.log.error(self.line, problem) from None
         return record
+
+
+class _Draft(Struct, frozen=True):
+    """Lines that have been read as if they were in the file."""
+
+    start: int
+    lines: bytes
 
 
 class LogFile:
@@ -77,7 +83,7 @@ class LogFile:
         self._lines = self._records = self._skipped = 0
         self._unpacked = 0
         self._frame = (-1, b"")
-        self._draft = b""
+        self._draft: _Draft | None = None
         self._seen: os.stat_result | None = None
         self._witness = b""
         with self._open() as file:
@@ -92,17 +98,17 @@ class LogFile:
 
     def has_news(self) -> bool:
         now, seen = self.path.stat(), self._seen
-        return seen is None or _identity(now) != _identity(seen)
+        return seen is None or identity(now) != identity(seen)
 
     def was_rewritten(self) -> bool:
         """Whether the file is no longer what was read plus more."""
         now, seen = self.path.stat(), self._seen
-        if seen is None or _identity(now) == _identity(seen):
+        if seen is None or identity(now) == identity(seen):
             return False
+        # An editor's new file has a new time. Only shake puts a longer one in place and keeps the old time.
+        same_log = now.st_ino == seen.st_ino or now.st_mtime_ns == seen.st_mtime_ns
         with self._open() as file:
-            return (
-                now.st_ino != seen.st_ino or now.st_size <= seen.st_size or self._tail(file) != self._witness
-            )
+            return not same_log or now.st_size <= seen.st_size or self._tail(file) != self._witness
 
     def read(self, progress: Progress | None = None) -> Iterator[tuple[Record, Place]]:
         """The records added since the last call. An unfinished one at the end is left for the next."""
@@ -121,31 +127,55 @@ class LogFile:
             raise self._first_damage()
 
     def rehearse(self, lines: bytes) -> Iterator[tuple[Record, Place]]:
-        """Read these lines as if they had been appended."""
-        self._draft = lines
-        return self._read_lines(BytesIO(lines), _DRAFT, lambda: None)
+        """Read these lines as if they had been appended. Only `commit` makes the log fit to follow again."""
+        self._draft = _Draft(self.end, self._separated(lines))
+        return self._read_lines(BytesIO(self._draft.lines), self.end if self.compressed else -1, lambda: None)
+
+    def commit(self) -> None:
+        """Write the lines that were rehearsed, provided that the file is still exactly what was read."""
+        draft, seen = self._draft, self._seen
+        assert draft
+        assert seen
+        if draft.start != seen.st_size:
+            raise Held(tr("The log ends in an unfinished record, so nothing was written; try again."))
+        data = frames.pack(draft.lines) if self.compressed else draft.lines
+        self._seen = replace_end(self.path, seen, draft.start, data)
+        self._witness = (self._witness + data[-_WITNESS:])[-_WITNESS:]
+        self.end, self._draft = draft.start + len(data), None
 
     def pack(self, lines: bytes) -> bytes:
         """The bytes that add these lines to the log."""
-        if self.unterminated:
-            lines = b"\n" + lines
+        lines = self._separated(lines)
         return frames.pack(lines) if self.compressed else lines
 
+    def is_drafted(self, place: Place) -> bool:
+        start = place.frame if self.compressed else place.offset
+        return self._draft is not None and start >= self._draft.start
+
     def line_at(self, place: Place) -> bytes:
-        if place.frame < 0:
+        offset = place.offset
+        if self._draft and place.drafted:
+            data, offset = self._draft.lines, offset if self.compressed else offset - self._draft.start
+        elif self.compressed:
+            data = self._frame_at(place.frame)
+        else:
             with self._open() as file:
-                file.seek(place.offset)
+                file.seek(offset)
                 return file.read(place.length)
-        start, data = (_DRAFT, self._draft) if place.frame == _DRAFT else self._frame
-        if start != place.frame:
+        return data[offset : offset + place.length]
+
+    def _separated(self, lines: bytes) -> bytes:
+        return b"\n" + lines if self.unterminated else lines
+
+    def _frame_at(self, start: int) -> bytes:
+        if self._frame[0] != start:
             with self._open() as file:
-                file.seek(place.frame)
+                file.seek(start)
                 try:
-                    data = Frames(file).unpack()
+                    self._frame = (start, Frames(file).unpack())
                 except (frames.Broken, frames.Unfinished, frames.TooLarge):
-                    data = b""
-            self._frame = (place.frame, data)
-        return data[place.offset : place.offset + place.length]
+                    return b""
+        return self._frame[1]
 
     def _open(self) -> BinaryIO:
         return self.path.open("rb", buffering=1 << 16)
@@ -192,7 +222,7 @@ class LogFile:
     def _read_lines(
         self, file: BinaryIO, frame: int, report: Callable[[], None]
     ) -> Iterator[tuple[Record, Place]]:
-        end = file.tell()
+        end = self.end if frame < 0 else 0
         while line := file.readline(MAX_LINE + 1):
             offset, length, whole = end, len(line), line[-1] == 10
             number = self._lines + 1
@@ -250,10 +280,6 @@ class LogFile:
 
     def _first_damage(self) -> LineError:
         return self.error(self.damaged[0].line, self.damaged[0].problem)
-
-
-def _identity(stat: os.stat_result) -> tuple[int, int, int]:
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns
 
 
 def _report(progress: Progress | None, file: BinaryIO, size: int) -> None:

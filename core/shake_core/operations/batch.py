@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from shake_core.hosts.transcript import MISSHAPEN, Transcript
+from shake_core.log.replacing import unwritable
 from shake_core.model.change import Change
 from shake_core.model.errors import Held, Refused, Unconfirmed
+from shake_core.model.language import tr
 from shake_core.model.records import Record, encode_lines
-from shake_core.model.request import Request
+from shake_core.model.request import Action, Request
 from shake_core.operations.drafting import Draft, total_tokens
 from shake_core.operations.rehearsal import rehearse
 from shake_core.session.discovery import drop_unneeded_copies
@@ -18,54 +20,80 @@ from shake_core.session.session import Session
 class Batch(Struct, frozen=True):
     change: Change
     records: Sequence[Record]
-    data: bytes
-    offset: int
-    """The log's length when it was read."""
     copy: tuple[str, bytes]
     before: int
     after: int
     rehearsed: Transcript
+    """The session as it will be once the records are in the log."""
 
 
 def prepare(session: Session, request: Request, *, in_turn: bool = False) -> Batch:
-    before, log = session.context, session.transcript.log
+    before = session.context
     try:
         draft = Draft(session, request, in_turn=in_turn)
         records = session.host.records_for(session.transcript, draft.change)
         lines = encode_lines(records)
     except MISSHAPEN as error:
         raise Refused(
-            f"A record of this log cannot be written again ({error!r}), so nothing was written."
+            tr(
+                "A record of this log cannot be written again ({cause}), so nothing was written.",
+                cause=repr(error),
+            )
         ) from None
-    data = log.pack(lines)
     with session.scratch() as transcript:
         after = total_tokens(session, rehearse(transcript, before, draft.change, lines))
-    return Batch(draft.change, records, data, log.end, draft.copy, draft.before, after, transcript)
+    if after > draft.before and request.action in (Action.SHAKE, Action.DEEP):
+        raise Refused(tr("This shake would make the context bigger, so nothing was written."))
+    return Batch(draft.change, records, draft.copy, draft.before, after, transcript)
 
 
-def append(session: Session, batch: Batch) -> None:
-    """Write the batch while holding the host off. It returns once the change is on disk and in force."""
+def save_originals(session: Session, batch: Batch) -> None:
+    """This comes before the records reach the log, whoever puts them there."""
+    if batch.copy[0]:
+        try:
+            session.vault.keep(*batch.copy, session.path)
+        except OSError as error:
+            raise unwritable(session.home.originals(session.host.name), error) from None
+
+
+def append(session: Session, batch: Batch, *, asked: bool = False) -> None:
+    """Write the batch while holding the host off. It returns once the change is on disk and in force.
+
+    `asked` means that the running host has asked for the write, and will read the log afterwards.
+    """
     if not batch.records:
         return
-    host, home = session.host, session.home
-    if batch.copy[0]:
-        session.vault.keep(*batch.copy, session.path)
-    host.require_stopped(batch.rehearsed, home)
-    session.journal.append(batch.offset, batch.data)
-    try:
-        # Where there is no lock, the host may have started and read the log just before the write.
-        host.require_stopped(batch.rehearsed, home)
-        disturbed = session.path.stat().st_size != batch.offset + len(batch.data) and not _is_live(
-            session, batch
-        )
-    except Held:
-        disturbed = True
-    if disturbed:
+    save_originals(session, batch)
+    if not asked:
+        session.host.require_stopped(batch.rehearsed, session.home)
+    batch.rehearsed.log.commit()
+    if (not asked and _has_started(session, batch)) or _was_overtaken(session, batch):
         raise Unconfirmed(
-            f"{host.title} opened the session during the write and may carry on without it; "
-            "the records were appended and the log is sound, so quit it and check with `shake plan`."
+            tr(
+                "{host} opened the session during the write and may carry on without it; "
+                "the records were appended and the log is sound, so quit it and check with `shake plan`.",
+                host=session.host.title,
+            )
         )
-    drop_unneeded_copies(home)
+    if not asked:  # A running host is waiting, and the sweep may have to search every log.
+        drop_unneeded_copies(session.home)
+
+
+def _has_started(session: Session, batch: Batch) -> bool:
+    """Where there is no lock, the host may have started and read the log just before the write."""
+    try:
+        session.host.require_stopped(batch.rehearsed, session.home)
+    except Held:
+        return True
+    return False
+
+
+def _was_overtaken(session: Session, batch: Batch) -> bool:
+    """Whether the host has added records that carry on from before the batch."""
+    if not batch.rehearsed.log.has_news():
+        return False
+    session.refresh()
+    return not _is_live(session, batch)
 
 
 def _is_live(session: Session, batch: Batch) -> bool:

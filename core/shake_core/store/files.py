@@ -7,7 +7,9 @@ from typing import TypeVar
 
 import msgspec
 
+from shake_core.log.drafts import sync_folder
 from shake_core.model.errors import Refused
+from shake_core.model.language import tr
 
 FORMAT = 1
 
@@ -40,12 +42,8 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    if durable and os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    if durable:
+        sync_folder(path.parent)
 
 
 def store(path: Path, value: msgspec.Struct) -> None:
@@ -56,9 +54,11 @@ def load(path: Path, kind: type[_Stored]) -> _Stored | None:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT:
-            raise Refused(f"A newer shake wrote {path}; upgrade shake.")
+            raise Refused(tr("A newer shake wrote {path}; upgrade shake.", path=path))
         return msgspec.convert(data, kind)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, TypeError, KeyError, msgspec.ValidationError):
-        raise Refused(f"{path} is damaged; delete it and try again. No log was changed.") from None
+        raise Refused(
+            tr("{path} is damaged; delete it and try again. No log was changed.", path=path)
+        ) from None

@@ -1,38 +1,31 @@
 """Copies of original records, for hosts whose forks and clean-ups drop them from the log.
 
-A copy is named by its own checksum. That name stands in the stamps of each log that needs it, so a copy
-can go once no log holds its name.
+A copy is named by its own checksum, and that name stands in the stamps of each log that needs it. shake notes
+every such log that it opens. A copy that none of them needs is marked, and goes some weeks later.
 """
 
 import hashlib
-import mmap
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-
-from msgspec import Struct
 
 from shake_core.model.errors import ShakeError
 from shake_core.model.records import Record, encode_lines, parse_exactly
-from shake_core.store.files import FORMAT, load, store, write_atomically
+from shake_core.store.files import FORMAT, write_atomically
+from shake_core.store.holders import Holders, copies_named_in
 
-_GRACE_SECONDS = 3600
-"""A copy is saved before the log names it, so a young one is never dropped."""
-
-
-class _Holder(Struct):
-    """The log in which a copy's name was last seen."""
-
-    log: str
-    inode: int = 0
-    size: int = 0
+GRACE_SECONDS = 28 * 86_400
+"""The time that a log has to turn up again after it was moved."""
 
 
 class Vault:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._holders = Holders(folder)
         self._opened: tuple[str, dict[str, bytes]] = ("", {})
+        self._noted: set[str] = set()
 
     @staticmethod
     def pack(records: Mapping[str, Record]) -> tuple[str, bytes]:
@@ -41,47 +34,78 @@ class Vault:
         return _name(data), data
 
     def keep(self, name: str, data: bytes, log: Path) -> None:
+        """Save a copy that the log is about to name."""
         import zstandard
 
-        store(self._folder / f"{name}.json", _Holder(str(log)))
-        write_atomically(self._folder / f"{name}.zst", zstandard.compress(data))
+        self._holders.add(log, {name})
+        self._mark(name).unlink(missing_ok=True)
+        write_atomically(self._copy(name), zstandard.compress(data))
+
+    def seen_in(self, log: Path, names: Iterable[str]) -> None:
+        """Note that this log needs these copies. A store that cannot be written must not stop a reading."""
+        if new := {name for name in names if name.isalnum()} - self._noted:
+            with suppress(OSError, ShakeError):
+                if saved := {name for name in new if self._copy(name).exists()}:
+                    self._holders.add(log, saved)
+                for name in saved:
+                    self._mark(name).unlink(missing_ok=True)
+                self._noted |= new
 
     def record(self, name: str, key: str) -> Record | None:
         """One record of a copy, if the copy is there and whole."""
-        if name != self._opened[0] and name.isalnum():
+        if not name.isalnum():
+            return None
+        if name != self._opened[0]:
             self._opened = (name, self._open(name))
-        line = self._opened[1].get(key) if name == self._opened[0] else None
+        line = self._opened[1].get(key)
         return parse_exactly(line) if line else None
 
     def sweep(self, logs: Iterable[Path]) -> None:
-        """Drop the copies that no log needs: none of these, and none near where the copy was last seen."""
-        known: list[Path] | None = None
-        for note in self._folder.glob("*.json"):
-            with suppress(OSError, ShakeError):  # Whatever cannot be checked is kept.
-                holder = load(note, _Holder)
-                if holder is None or time.time() - note.stat().st_mtime < _GRACE_SECONDS:
-                    continue
-                last = Path(holder.log)
-                if _has_only_grown(last, holder) or not last.parent.parent.is_dir():
-                    continue
-                known = list(logs) if known is None else known
-                self._settle(note, [last, *known, *last.parent.parent.glob("*/*.jsonl")])
+        """Drop the copies that have long been unneeded. `logs` are searched first, for forks never opened."""
+        with suppress(OSError, ShakeError):  # Whatever cannot be checked is kept.
+            names = {copy.stem for copy in self._folder.glob("*.zst")}
+            needed = self._holders.needed()
+            for name in names & needed:
+                self._mark(name).unlink(missing_ok=True)
+            if due := {name for name in names - needed if self._is_due(name)}:
+                for name in due - self._search(due, chain(logs, self._holders.neighbours())):
+                    self._copy(name).unlink(missing_ok=True)
+                    self._mark(name).unlink(missing_ok=True)
+                    names.remove(name)
+            self._holders.forget_all_but(names)
+            for leftover in self._folder.glob(".shake-*"):  # Of a process that was killed while it saved one.
+                if _age(leftover) > 86_400:
+                    leftover.unlink()
 
-    def _settle(self, note: Path, logs: list[Path]) -> None:
-        for log in dict.fromkeys(logs):
-            if log.is_file() and (stat := log.stat()).st_size:
-                with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                    if content.find(note.stem.encode()) >= 0:
-                        store(note, _Holder(str(log), stat.st_ino, stat.st_size))
-                        return
-        note.with_suffix(".zst").unlink(missing_ok=True)
-        note.unlink()
+    def _is_due(self, name: str) -> bool:
+        if not (mark := self._mark(name)).exists():
+            mark.touch(0o600)
+        return _age(mark) > GRACE_SECONDS
+
+    def _search(self, names: set[str], logs: Iterator[Path]) -> set[str]:
+        found: set[str] = set()
+        for log in {log.resolve() for log in logs}:
+            try:
+                named = copies_named_in(log) & names
+            except OSError:
+                continue
+            if named:
+                self._holders.add(log, named)
+                found |= named
+        return found
+
+    def _copy(self, name: str) -> Path:
+        return self._folder / f"{name}.zst"
+
+    def _mark(self, name: str) -> Path:
+        """Its time is when the copy was first found to be unneeded."""
+        return self._folder / f"{name}.unneeded"
 
     def _open(self, name: str) -> dict[str, bytes]:
         import zstandard
 
         try:
-            data = zstandard.decompress((self._folder / f"{name}.zst").read_bytes())
+            data = zstandard.decompress(self._copy(name).read_bytes())
         except (FileNotFoundError, zstandard.ZstdError):
             return {}
         if _name(data) != name:
@@ -94,5 +118,5 @@ def _name(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _has_only_grown(log: Path, holder: _Holder) -> bool:
-    return log.exists() and (stat := log.stat()).st_ino == holder.inode and stat.st_size >= holder.size
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime

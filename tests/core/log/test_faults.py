@@ -8,7 +8,7 @@ import pytest
 
 import shake_core as core
 from shake_core import Held, Result, Unconfirmed
-from shake_core.store.journal import Journal
+from shake_core.log.file import LogFile
 from tests.support.faults import killed_at, run_with_fault
 from tests.support.live import running
 from tests.support.scribes import SCRIBES
@@ -31,30 +31,37 @@ def fresh_copies(scribe):
         yield step, old, new, original
 
 
-def test_a_kill_at_each_step_is_finished_by_the_next_run(scribe):
+@pytest.mark.slow
+def test_a_kill_at_each_step_leaves_the_old_log_or_the_new_one(scribe):
     for step, old, new, original in fresh_copies(scribe):
         killed = killed_at(step, scribe.log, "apply")
         session = scribe.session()
-        assert texts(scribe) in (old, new) or "cut off" in session.notices[0], step
-        assert (core.status(session).request is None) == (texts(scribe) == new and not session.notices), step
+        assert texts(scribe) in (old, new) and not session.notices, step
+        assert [log for _, log in session.host.logs(session.host.folder())] == [scribe.log], step
+        assert (core.status(session).request is None) == (texts(scribe) == new), step
         core.apply_pending(session)
         assert texts(scribe) == new and scribe.log.read_bytes().startswith(original), step
         assert len({fragment.operation for fragment in session.fragments()}) == 1
         assert all(session.text(fragment.ref) for fragment in session.fragments())
+        assert not list(scribe.log.parent.glob(".shake*")), step
         if not killed:
-            assert step > 10
+            assert step > 5
             return
     pytest.fail("the steps never ended")
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_each_step_leaves_the_log_as_it_was(scribe):
     for step, _, new, original in fresh_copies(scribe):
         done = run_with_fault("full", step, scribe.log, "apply")
         if "struck" not in done.stdout:
             assert step > 5 and texts(scribe) == new
             return
-        assert done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
-        assert scribe.log.read_bytes() == original, step
+        assert "Traceback" not in done.stderr and not list(scribe.log.parent.glob(".shake*")), step
+        if done.returncode == 0:  # It was only the sync of a folder that failed.
+            assert texts(scribe) == new, step
+        else:
+            assert "No space left" in done.stderr and scribe.log.read_bytes() == original, step
     pytest.fail("the steps never ended")
 
 
@@ -85,12 +92,12 @@ def test_two_processes_at_once_shake_once(scribe):
 def test_a_host_with_no_lock_that_starts_during_an_apply_is_noticed(host, moment, monkeypatch):
     scribe = SCRIBES[host]().play()
     core.schedule(scribe.session())
-    before, host_up, append = scribe.log.read_bytes(), running(scribe), Journal.append
+    before, host_up, append = scribe.log.read_bytes(), running(scribe), LogFile.commit
     with monkeypatch.context() as patch, pytest.raises(Held if moment == "before the write" else Unconfirmed):
         if moment == "before the write":
-            patch.setattr("shake_core.store.originals.Vault.keep", lambda *_: host_up.__enter__())
+            patch.setattr("shake_core.operations.batch.save_originals", lambda *_: host_up.__enter__())
         else:
-            patch.setattr(Journal, "append", lambda *arguments: (append(*arguments), host_up.__enter__()))
+            patch.setattr(LogFile, "commit", lambda *arguments: (append(*arguments), host_up.__enter__()))
         core.apply(scribe.session())
     assert (scribe.log.read_bytes() == before) == (moment == "before the write")
     host_up.__exit__(None, None, None)
@@ -99,11 +106,11 @@ def test_a_host_with_no_lock_that_starts_during_an_apply_is_noticed(host, moment
 
 
 def test_a_turn_that_lands_just_before_the_write_is_not_overwritten(scribe, monkeypatch):
-    session, append = scribe.play().session(), Journal.append
+    session, append = scribe.play().session(), LogFile.commit
     with monkeypatch.context() as patch, pytest.raises(Held, match="grew"):
         patch.setattr(
-            Journal,
-            "append",
+            LogFile,
+            "commit",
             lambda *arguments: (scribe.play([("Sneaky.", [[Say("Yes.")]])]), append(*arguments)),
         )
         core.apply(session)

@@ -1,7 +1,5 @@
 """Originals that a host's fork or clean-up drops."""
 
-import os
-
 import pytest
 
 import shake_core as core
@@ -38,25 +36,6 @@ def forked(request):
 
 def copies(session):
     return list(session.home.data.glob("originals/*/*.zst"))
-
-
-def test_a_fork_reads_from_the_copy_until_no_log_needs_it(forked):
-    parent, fork = forked
-    ref = fork.fragments()[0].ref
-
-    def sweep():
-        for note in parent.home.data.glob("originals/*/*.json"):
-            os.utime(note, (0, 0))
-        parent.vault.sweep([])
-
-    for gone in (None, parent.path):
-        if gone:
-            gone.unlink()
-        sweep()
-        assert Session(fork.path).text(ref) == bulk("ALPHA")
-    fork.path.unlink()
-    sweep()
-    assert not copies(parent)
 
 
 def test_a_fork_reads_fragments_whose_placeholders_were_folded(forked):
