@@ -19,8 +19,7 @@ class PiScribe(Scribe):
         )
 
     def _catch_up(self, transcript):
-        transcript.context()
-        self._leaf = transcript.path[-1].id
+        self._leaf = transcript.branch.path[-1].id
 
     def entry(self, kind, **fields):
         parent, self._leaf = self._leaf, self.uuid()[:8]

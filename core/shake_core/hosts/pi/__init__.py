@@ -23,7 +23,6 @@ class Pi(Host):
     default_folder = "~/.pi/agent"
     sessions = "sessions"
     depth = 1
-    keeps_originals = False
 
     def recognises(self, first: Record) -> bool:
         return first.get("type") == "session" and "timestamp" in first

@@ -1,9 +1,17 @@
-"""The message that one entry of a pi log contributes."""
+"""The message that one entry of a pi log contributes, by pi's `messages.ts` and `transform-messages.ts`."""
 
+from msgspec.structs import replace
+
+from shake_core.hosts.transcript import milliseconds
 from shake_core.model.context import Message, Part, PartKind, Role
+from shake_core.model.families import binding_of
 from shake_core.model.records import JsonPath, Record, as_text, string
+from shake_core.model.usage import Usage
+from shake_core.tokens.media import measure
 
-_CONTENT = ("message", "content")
+IN_MESSAGE = ("message", "content")
+IN_ENTRY = ("content",)
+_HOUR = 3600
 
 
 def message_of(entry: Record, key: str) -> Message | None:
@@ -11,9 +19,10 @@ def message_of(entry: Record, key: str) -> Message | None:
         case "message":
             return _spoken(entry["message"], key)
         case "custom_message":
-            return Message(key, Role.SYSTEM, _parts(entry["content"], key, ("content",)))
+            return Message(key, Role.SYSTEM, parts_of(entry.get("content"), key, IN_ENTRY))
         case "compaction" | "branch_summary" if entry.get("summary"):
-            return Message(key, Role.SYSTEM, _parts(entry["summary"], key, ("summary",)))
+            parts = parts_of(entry["summary"], key, ("summary",))
+            return Message(key, Role.SYSTEM, parts, editable=False, foldable=False)
     return None
 
 
@@ -21,39 +30,107 @@ def is_sent_reply(message: Record) -> bool:
     return message["role"] == "assistant" and message.get("stopReason") not in ("error", "aborted")
 
 
+def usage_of(entry: Record, epoch: int) -> Usage | None:
+    """What the provider counted for a reply."""
+    reply = entry["message"]
+    counts = reply.get("usage") or {}
+    read, written = counts.get("cacheRead") or 0, counts.get("cacheWrite") or 0
+    if not (sent := (counts.get("input") or 0) + read + written):
+        return None
+    return Usage(
+        string(reply.get("model") or ""),
+        milliseconds(entry.get("timestamp")),
+        sent,
+        counts.get("output") or 0,
+        epoch,
+        read,
+        written,
+        counts.get("reasoning"),
+        _HOUR if counts.get("cacheWrite1h") else None,
+    )
+
+
+def with_content(message: Message, content: str | list[Record], path: JsonPath) -> Message:
+    """The message as a `context_edit` leaves it."""
+    content = as_stored(content, message.role)
+    return replace(
+        message, parts=parts_of(content, message.key, path, is_reply=message.role is Role.ASSISTANT)
+    )
+
+
+def as_stored(content: str | list[Record], role: Role) -> str | list[Record]:
+    """Replies and results always hold a list of blocks, whatever an edit gives."""
+    if isinstance(content, str) and role in (Role.ASSISTANT, Role.TOOL):
+        return [{"type": "text", "text": content}]
+    return content
+
+
 def _spoken(message: Record, key: str) -> Message | None:
+    """The `system` role holds the prompt and the tools, which count as the request's overhead."""
+    content = message.get("content")
     match message["role"]:
         case "toolResult":
-            parts = _parts(message["content"], key, _CONTENT)
+            parts = parts_of(content, key, IN_MESSAGE)
             return Message(key, Role.TOOL, parts, string(message["toolCallId"]), bool(message.get("isError")))
         case "assistant" if is_sent_reply(message):
-            return Message(key, Role.ASSISTANT, _parts(message["content"], key, _CONTENT))
+            anthropic_api = message.get("api") == "anthropic-messages"
+            return Message(
+                key,
+                Role.ASSISTANT,
+                parts_of(content, key, IN_MESSAGE, is_reply=True),
+                binding=binding_of(string(message.get("model") or ""), anthropic_api=anthropic_api),
+            )
         case "user":
-            return Message(key, Role.USER, _parts(message["content"], key, _CONTENT))
+            return Message(key, Role.USER, parts_of(content, key, IN_MESSAGE))
         case "custom" | "hookMessage":
-            return Message(key, Role.SYSTEM, _parts(message["content"], key, _CONTENT))
+            return Message(key, Role.SYSTEM, parts_of(content, key, IN_MESSAGE))
         case "bashExecution" if not message.get("excludeFromContext"):
             shown = [
-                Part(PartKind.TEXT, string(message[name]), key, ("message", name))
+                Part(PartKind.TEXT, string(message.get(name) or ""), key, ("message", name))
                 for name in ("command", "output")
             ]
-            return Message(key, Role.USER, tuple(shown))
+            return Message(key, Role.USER, tuple(shown), editable=False, foldable=False)
     return None
 
 
-def _parts(content: str | list[Record], key: str, path: JsonPath) -> tuple[Part, ...]:
+def parts_of(
+    content: str | list[Record] | None, key: str, path: JsonPath, *, is_reply: bool = False
+) -> tuple[Part, ...]:
     if isinstance(content, str):
         return (Part(PartKind.TEXT, content, key, path),)
-    return tuple([_part(block, key, (*path, index)) for index, block in enumerate(content)])
+    parts = [_part(block, key, (*path, index)) for index, block in enumerate(content or ())]
+    return tuple([part for part in parts if not _is_blank(part)] if is_reply else parts)
+
+
+def _is_blank(part: Part) -> bool:
+    """pi leaves such a block of a reply out of the request."""
+    return (
+        (not part.text or part.text.isspace())
+        and not part.sealed
+        and part.kind in (PartKind.TEXT, PartKind.THINKING)
+    )
 
 
 def _part(block: Record, key: str, path: JsonPath) -> Part:
     match kind := string(block["type"]):
-        case "text" | "thinking":
-            return Part(PartKind(kind), string(block[kind]), key, (*path, kind))
+        case "text":
+            return Part(PartKind.TEXT, string(block["text"]), key, (*path, kind))
+        case "thinking":
+            # A redacted block's text is only a notice for the user.
+            text = "" if block.get("redacted") else string(block["thinking"])
+            sealed = _sealed_length(string(block.get("thinkingSignature") or ""))
+            return Part(PartKind.THINKING, text, key, (*path, kind), sealed=sealed)
         case "toolCall":
             name, call_id = string(block["name"]), string(block["id"])
             return Part(PartKind.CALL, as_text(block["arguments"]), key, (*path, "arguments"), name, call_id)
         case "image":
-            return Part(PartKind.IMAGE, "", key, path, string(block.get("mimeType", "image")))
+            media_type = string(block.get("mimeType", "image"))
+            media = measure(string(block.get("data", "")), media_type)
+            return Part(PartKind.IMAGE, "", key, path, media_type, media=media)
     return Part(PartKind.OTHER, as_text(block), key, path, kind)
+
+
+def _sealed_length(signature: str) -> int:
+    """For OpenAI the signature is the whole reasoning item as JSON, of which one field is sealed."""
+    _, found, rest = signature.partition('"encrypted_content":"')
+    return rest.find('"') if found else len(signature)

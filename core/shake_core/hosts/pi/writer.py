@@ -1,104 +1,190 @@
-"""A change as pi entries: a new branch that copies the path from the first changed entry on."""
+"""A change as pi entries: a preface, then one `context_edit` for each entry whose content changes.
 
-from collections.abc import Iterator
+Ids, `details` and all else that pi and its extensions keep stay as they are.
+"""
+
+from collections.abc import Iterator, Sequence
 from secrets import token_hex
 
-from shake_core.hosts.pi.entries import is_sent_reply
-from shake_core.hosts.pi.transcript import USAGE_COUNTS, Entry, PiTranscript
-from shake_core.hosts.transcript import timestamp
-from shake_core.model.change import Change
-from shake_core.model.context import Thinking
-from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY
-from shake_core.model.records import Record
+from msgspec import Struct
+from msgspec.structs import replace
 
-_LINKS = ("firstKeptEntryId", "targetId", "fromId")
+from shake_core.hosts.pi.branch import Entry
+from shake_core.hosts.pi.preface import FORMAT, Note, Preface
+from shake_core.hosts.pi.transcript import DIGEST_CALL, PiTranscript, content_path
+from shake_core.hosts.transcript import timestamp
+from shake_core.model.change import Change, Fold, Unfold
+from shake_core.model.context import Binding, Mark, Message, PartKind, Role
+from shake_core.model.errors import Refused
+from shake_core.model.fragments import BLANK_STAMP, Stamp
+from shake_core.model.records import Record, dig
+
+
+class _Rewrite(Struct, frozen=True):
+    target: Entry
+    content: str | list[Record] | None
+    """None takes the entry out of the context."""
+    note: Note | None = None
 
 
 def write(transcript: PiTranscript, change: Change) -> list[Record]:
     if not change:
         return []
-    drops_thinking = transcript.context().traits.thinking is Thinking.DROP_LATER
-    path = transcript.path
-    revised = change.revised(transcript.current)
-    folded = {key for fold in change.folds for key in fold.records}
-    changed = {*revised, *folded, *(unfold.digest.key for unfold in change.unfolds)}
-    # The newest reply that stays is copied too, since pi's counter goes by its usage.
-    counted = [entry.key for entry in path if entry.usage is not None and entry.key not in folded][-1:]
-    start = next(index for index, entry in enumerate(path) if entry.key in changed or entry.key in counted)
-    stale = {part.record for part in change.thinking}
-    if drops_thinking:
-        stale |= {key for unfold in change.unfolds for key in unfold.records}
+    revised = [
+        _as_in(transcript.entry_of(key), record) for key, record in change.revised(transcript.current).items()
+    ]
+    folded = [rewrite for fold in change.folds for rewrite in _fold(transcript, fold)]
+    unfolded = [rewrite for unfold in change.unfolds for rewrite in _unfold(transcript, unfold)]
+    rewrites = {each.target.id: each for each in (*revised, *folded, *unfolded)}
+    _drop_stale_thinking(transcript, rewrites)
 
-    batch: list[Record] = []
-    taken = set(transcript.entries)
-    new_ids: dict[str, str] = {}
-    parent = path[start].parent
+    # A running pi appends these one by one, and every state between must be a request that a provider takes:
+    # later thinking goes before an earlier edit, and a result leaves before its call and returns after it.
+    returning = {each.target.id for each in unfolded}
+    in_order = sorted(rewrites.values(), key=lambda each: transcript.branch.positions[each.target.id])
+    batch = [each for each in reversed(in_order) if each.target.id not in returning]
+    batch += [each for each in in_order if each.target.id in returning]
+    batch += _last_failure(transcript)
 
-    def add(record: Record) -> str:
-        nonlocal parent
-        while (identity := token_hex(4)) in taken:
-            pass
-        taken.add(identity)
-        links = {link: new_ids[record[link]] for link in _LINKS if record.get(link) in new_ids}
-        batch.append(record | links | {"id": identity, "parentId": parent})
-        parent = identity
-        return identity
-
-    successors = _Successors(change, revised)
-    for entry in path[start:]:
-        ids = [add(_copy(key, record, strip=key in stale)) for key, record in successors.of(entry)]
-        new_ids[entry.id] = ids[0] if ids else parent or ""
-    # An overflow error at the end would make pi compact the shaken session. Errors are never sent anyway.
-    while batch and batch[-1].get("message", {}).get("stopReason") == "error":
-        parent = batch.pop()["parentId"]
-    _set_usage([record["message"] for record in batch if record["type"] == "message"], change.usage)
-    add(
-        {"type": "custom", "customType": "shake", "timestamp": timestamp(), STAMP_KEY: change.closing_stamp()}
-    )
-    return batch
+    notes = {each.target.id: each.note for each in batch if each.note}
+    preface = Preface(FORMAT, Stamp.parse(change.closing_stamp()), notes)
+    return _chained(transcript, [preface.entry(), *map(_edit_entry, batch)])
 
 
-class _Successors:
-    """What stands in each entry's place on the new branch, by key."""
+def _as_in(target: Entry, record: Record) -> _Rewrite:
+    """The rewrite that gives an entry the content and the stamp of this version of it."""
+    stamp = Stamp.on(record)
+    return _Rewrite(target, dig(record, content_path(target)), Note(stamp) if stamp else None)
 
-    def __init__(self, change: Change, revised: dict[str, Record]) -> None:
-        self._replaced: dict[str, dict[str, Record]] = {key: {key: record} for key, record in revised.items()}
-        self._replaced |= {unfold.digest.key: dict(unfold.records) for unfold in change.unfolds}
-        for fold in change.folds:
-            digest = {
-                "type": "custom_message",
-                "customType": "shake-digest",
-                "content": fold.text,
-                "display": True,
-                "timestamp": timestamp(),
-                STAMP_KEY: fold.stamp(),
-            }
-            self._replaced |= {key: {} for key in fold.records} | {fold.records[0]: {"": digest}}
 
-    def of(self, entry: Entry) -> Iterator[tuple[str, Record]]:
-        if entry.key in self._replaced:
-            yield from self._replaced[entry.key].items()
+def _fold(transcript: PiTranscript, fold: Fold) -> Iterator[_Rewrite]:
+    """An edit cannot add an entry, so a folded one carries the digest and the others are omitted."""
+    entries = {key: transcript.entry_of(key) for key in fold.records}
+    edits = transcript.branch.edits
+    earlier = {entry.id: edits[entry.id].id for entry in entries.values() if entry.id in edits}
+    note, digest = Note(Stamp.parse(fold.stamp()), earlier), [{"type": "text", "text": fold.text}]
+    if not fold.text:
+        yield _Rewrite(entries.pop(fold.records[0]), None, note)
+    elif step := _last_carrier(transcript, fold.messages):
+        reply, result = step
+        call = {"type": "toolCall", "id": result.call_id, **DIGEST_CALL}
+        yield _Rewrite(entries.pop(reply.key), [call], Note(replace(BLANK_STAMP, mark=Mark.CONTROL)))
+        yield _Rewrite(entries.pop(result.key), digest, note)
+    else:
+        speaker = next(each for each in fold.messages if each.role is not Role.TOOL)
+        yield _Rewrite(entries.pop(speaker.key), digest, note)
+    yield from (_Rewrite(entry, None) for entry in entries.values())
+
+
+def _last_carrier(transcript: PiTranscript, messages: Sequence[Message]) -> tuple[Message, Message] | None:
+    """The newest reply whose call can become one to shake's tool, and the result that answers it."""
+    results: list[Message] = []
+    for message in reversed(messages):
+        if message.role is Role.TOOL:
+            results += [] if message.error else [message]  # An edit leaves the error flag as it is.
+        elif results:
+            reply = transcript.entry_of(message.key).place.fetch()["message"]
+            if carriers := [result for result in results if _can_be_renamed(reply, result.call_id)]:
+                return message, carriers[0]
+            results = []
+    return None
+
+
+def _can_be_renamed(reply: Record, call_id: str) -> bool:
+    """Whether a provider takes this call under another name and alone, with its id and its result's name."""
+    blocks = reply["content"]
+    if not (call := next((block for block in blocks if block.get("id") == call_id), None)):
+        return False
+    names_results = reply.get("api", "").startswith(("google", "mistral")) or "thoughtSignature" in call
+    # OpenAI's id of the item ties a call to the reasoning before it, and says whether it is free-form.
+    item = call_id.partition("|")[2]
+    tied = item.startswith("fc_") and any(block["type"] == "thinking" for block in blocks)
+    return not (names_results or tied or item.startswith("ctc_") or call["name"] == "codemode")
+
+
+def _unfold(transcript: PiTranscript, unfold: Unfold) -> Iterator[_Rewrite]:
+    """Each folded entry gets back what it held just before the fold, which may be an earlier edit."""
+    if obstacle := transcript.undo_obstacle(unfold.digest):
+        raise Refused(f"{obstacle}.")
+    digest = transcript.branch.edits[transcript.entry_of(unfold.digest.key).id].note
+    assert digest
+    for key in digest.stamp.folded:
+        target = transcript.entry_of(key)
+        if target.id in digest.earlier:
+            yield _as_edited(transcript, transcript.entries[digest.earlier[target.id]])
         else:
-            yield entry.key, entry.place.fetch()
+            yield _as_in(target, target.place.fetch())
 
 
-def _copy(key: str, record: Record, *, strip: bool) -> Record:
-    stamp = record.get(STAMP_KEY, BLANK_STAMP.dump()) | {"key": key}
-    if strip and record["message"]["role"] == "assistant":
-        content = record["message"]["content"]
-        record["message"]["content"] = [block for block in content if block["type"] != "thinking"]
-        if content != record["message"]["content"]:
-            stamp["withheld"] = True
-    return record | {STAMP_KEY: stamp}
+def _as_edited(transcript: PiTranscript, edit: Entry) -> _Rewrite:
+    target = transcript.entries[edit.target or ""]
+    content = None if edit.omits else dig(transcript.record_of(edit), content_path(target))
+    return _Rewrite(target, content, edit.note)
 
 
-def _set_usage(messages: list[Record], tokens: int) -> None:
-    """pi's totals add up every branch, so a copy must not count what its original has already counted."""
-    replies = [message for message in messages if message["role"] == "assistant" and message.get("usage")]
-    for reply in replies:
-        usage = reply["usage"]
-        usage |= dict.fromkeys((*USAGE_COUNTS, "totalTokens"), 0) | {
-            "cost": dict.fromkeys(usage.get("cost", ()), 0)
-        }
-    for reply in list(filter(is_sent_reply, replies))[-1:]:
-        reply["usage"] |= {"cacheRead": tokens, "totalTokens": tokens}
+def _drop_stale_thinking(transcript: PiTranscript, rewrites: dict[str, _Rewrite]) -> None:
+    """From the first rewrite on, take the thinking out of each reply whose model would now reject it.
+
+    That includes a model that is not the current one, since the user may switch back to it.
+    """
+    branch = transcript.branch
+    first = min(branch.positions[target] for target in rewrites)
+    thinkers = {
+        message.key
+        for message in transcript.context().messages
+        if any(part.kind is PartKind.THINKING or part.sealed for part in message.parts)
+    }
+    for entry in branch.path[first:]:
+        if entry.binding is not Binding.REJECTED:
+            continue
+        rewrite = rewrites.get(entry.id)
+        if not rewrite and entry.key in thinkers:
+            rewrite = _as_in(entry, transcript.current(entry.key))
+        if rewrite:
+            rewrites[entry.id] = _without_thinking(rewrite)
+
+
+def _without_thinking(rewrite: _Rewrite) -> _Rewrite:
+    if not isinstance(rewrite.content, list):
+        return rewrite
+    content = [block for block in rewrite.content if block["type"] != "thinking"]
+    if len(content) == len(rewrite.content):
+        return rewrite
+    stamp = rewrite.note.stamp if rewrite.note else BLANK_STAMP
+    return _Rewrite(rewrite.target, content, Note(replace(stamp, withheld=True)))
+
+
+def _last_failure(transcript: PiTranscript) -> list[_Rewrite]:
+    """pi would compact the shaken session for an overflow error at its end. No error is ever sent, so this
+    omits it, as pi does when it retries.
+    """
+    branch = transcript.branch
+    failures = []
+    for entry in reversed(branch.sent):
+        if entry.role is Role.ASSISTANT:
+            break
+        if entry.failed and entry.id not in branch.edits:
+            failures.append(_Rewrite(entry, None))
+    return failures
+
+
+def _edit_entry(rewrite: _Rewrite) -> Record:
+    replacement = None if rewrite.content is None else {"content": rewrite.content}
+    return {"type": "context_edit", "targetId": rewrite.target.id, "replacement": replacement}
+
+
+def _chained(transcript: PiTranscript, entries: list[Record]) -> list[Record]:
+    """The entries with ids of their own, each the child of the one before, from the leaf on."""
+    parent, now = transcript.branch.path[-1].id, timestamp()
+    chain: dict[str, Record] = {}
+    for entry in entries:
+        while (identity := token_hex(4)) in transcript.entries or identity in chain:
+            pass
+        chain[identity] = {
+            "type": entry["type"],
+            "id": identity,
+            "parentId": parent,
+            "timestamp": now,
+        } | entry
+        parent = identity
+    return list(chain.values())
