@@ -53,7 +53,6 @@ class Dsh(LockingHost):
     sessions = "sessions"
     depth = 2
     applies_live = True
-    drops_torn_append = True
     torn_advice = tr_later("resume the session once in DSH, which drops it, and try again")
 
     def recognises(self, first: Record) -> bool:

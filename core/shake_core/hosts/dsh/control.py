@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
+from shake_core.hosts.dsh import events
 from shake_core.model.context import Message, PartKind
 from shake_core.model.errors import LogError
 from shake_core.model.fragments import Kind
+from shake_core.model.language import tr
 from shake_core.model.records import Record
 from shake_core.model.request import Action, Request
 from shake_core.model.settings import Settings
@@ -16,7 +18,6 @@ from shake_core.model.text import checksum, utf16_slice
 SCHEMA_VERSION = 1
 EXCERPT_MARKER = "[Historical assistant excerpt; removed text is available through shake_read.]\n"
 REQUESTED, COMPLETED, CANCELLED = "Shake requested.", "Shake completed.", "Shake cancelled."
-"""Control records reach the model, and some providers refuse an empty message."""
 
 
 class Region(Struct, frozen=True, rename="camel"):
@@ -53,11 +54,43 @@ class Operation(Struct, frozen=True, rename="camel"):
         }
         return Request(Action.SHAKE, self.policy, intact)
 
+    def control_source(self, current: Record | None, result: Record | None) -> Record:
+        return {
+            "kind": events.CONTROL,
+            "schemaVersion": SCHEMA_VERSION,
+            "operationId": self.operation_id,
+            "sessionId": self.session_id,
+            "current": current,
+            "lastResult": result,
+        }
+
+    def excerpt_source(self, original_seq: int, region_indexes: list[int]) -> Record:
+        return {
+            "kind": events.EXCERPT,
+            "schemaVersion": SCHEMA_VERSION,
+            "operationId": self.operation_id,
+            "requestSeq": self.request_seq,
+            "sessionId": self.session_id,
+            "originalEventSeq": original_seq,
+            "regionIndices": region_indexes,
+        }
+
+    def result(self, status: str, removed: int, skipped: int, saved: int) -> Record:
+        return {
+            "operationId": self.operation_id,
+            "sessionId": self.session_id,
+            "requestSeq": self.request_seq,
+            "status": status,
+            "removedRegions": removed,
+            "skippedRegions": skipped,
+            "estimatedTokensSaved": saved,
+        }
+
 
 def read_control(source: Record) -> tuple[Operation | None, bool]:
     """The operation that a control record is about, and whether that has yet to start."""
     if source["schemaVersion"] > SCHEMA_VERSION:
-        raise LogError("A newer dsh-shake has changed this session; upgrade shake to open it.")
+        raise LogError(tr("A newer dsh-shake has changed this session; upgrade shake to open it."))
     if source["current"] is None:
         return None, False
     operation = msgspec.convert(source["current"], Operation)

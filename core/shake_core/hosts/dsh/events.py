@@ -12,6 +12,7 @@ CONTROL = "dsh-shake-control"
 EXCERPT = "dsh-shake-excerpt"
 RESTORED = "shake-restored"
 DIGEST = "shake-digest"
+PROMPT = "shake-prompt"
 BLANK = "shake-blank"
 
 _MARKS = {CONTROL: Mark.CONTROL, EXCERPT: Mark.SHAKEN, RESTORED: Mark.RESTORED, DIGEST: Mark.DIGEST}
@@ -63,7 +64,9 @@ def input_of(event: Record) -> Message:
     """A message of the user's, of DSH's own or of shake's."""
     key, source = str(event["seq"]), source_kind(event)
     parts = _parts(body_of(event)["content"], key, _content_path(event))
-    if event["type"] == "user/message" and (source == "user" or source in _MARKS):
+    if source == DIGEST and event["data"]["source"].get("silent"):
+        parts = (Part(PartKind.WITHHELD, "", key, _content_path(event)),)
+    if event["type"] == "user/message" and (source in ("user", PROMPT) or source in _MARKS):
         return Message(key, Role.USER, parts, mark=_MARKS.get(source), excerpt=source in (EXCERPT, RESTORED))
     loads_tools = any(part.name == "tool-addition" for part in parts)
     return Message(key, Role.SYSTEM, parts, flight=Flight.TOOLS if loads_tools else None)

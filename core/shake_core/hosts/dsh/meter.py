@@ -7,7 +7,7 @@ _OVERHEAD = 4
 
 
 def message_tokens(message: Record) -> int:
-    if not message["content"] and message["role"] == "assistant":
+    if not message["content"] and message["role"] not in ("user", "tool"):
         return 0
     return _OVERHEAD + sum(_OVERHEAD + _block_tokens(block) for block in message["content"])
 

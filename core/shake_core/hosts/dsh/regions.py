@@ -26,6 +26,13 @@ class Regions:
             ref = make_ref(operation.operation_id, operation.request_seq, index)
             self._announced.setdefault((operation.request_seq, region.event_seq), []).append((ref, region))
 
+    def weigh(self, tokens: Record) -> None:
+        """Take in the sizes, by ref, that were recorded after the replacements."""
+        known = self._ledger.fragments
+        self._ledger.enter(
+            [replace(known[ref], tokens=int(size)) for ref, size in tokens.items() if ref in known]
+        )
+
     def settle(self, event: Record, old: Message, new: Message, call: Part | None) -> Message:
         """Enter in the ledger what this replacement did, and return its message with the refs in it."""
         text, old_seq = new.text, int(old.key)

@@ -18,6 +18,11 @@ class Surface:
             yield seq
             seq = self._next[seq]
 
+    def copy(self) -> "Surface":
+        twin = Surface()
+        twin._next, twin._previous = self._next.copy(), self._previous.copy()
+        return twin
+
     def append(self, seq: int) -> None:
         self._link(self._previous[_ENDS], seq, _ENDS)
 

@@ -74,8 +74,9 @@ class DshTranscript(Transcript):
         traits = Traits(
             Thinking.BLOCKS if bound else Thinking.KEEP,
             control.EXCERPT_MARKER,
-            (control.REQUESTED, control.COMPLETED),
             unfolds=False,
+            silent_folds=True,
+            edits_prompts=True,
         )
         window = self._windows.get(self._model)
         return Context.of(
@@ -191,8 +192,6 @@ class DshTranscript(Transcript):
             self._append(seq, message)
         else:
             message = self._replace(event, message)
-        if message.mark is Mark.DIGEST:
-            message = stamped(message, self._stamp(events.body_of(event)["source"]))
         self._name_after(message)
         self._messages[seq], self._places[seq] = message, place
 
@@ -216,7 +215,11 @@ class DshTranscript(Transcript):
     def _replace(self, event: Record, message: Message) -> Message:
         seq, placement = event["seq"], event["surfaceOp"]
         start, end = ("startSeq", "endSeq") if "startSeq" in placement else ("start", "end")
-        self._begin_rewrite()
+        kind, source = events.source_kind(event), events.body_of(event).get("source", {})
+        if kind != events.BLANK:
+            self._begin_rewrite()
+        if kind in (events.DIGEST, events.PROMPT):
+            message = stamped(message, self._stamp(source))
         try:
             replaced = self.surface.replace(placement[start], placement[end], seq)
         except ValueError:
@@ -231,6 +234,10 @@ class DshTranscript(Transcript):
             self._jobs.moved(replaced[0], seq)
         if message.role is Role.TOOL or message.excerpt:
             return self._regions.settle(event, old, message, call)
+        if kind == events.BLANK:
+            self._regions.weigh(source.get("tokens", {}))
+            if old.mark is Mark.DIGEST:  # A silent digest still has to be found by its refs.
+                return replace(old, key=message.key)
         return message
 
     def _begin_rewrite(self) -> None:

@@ -43,8 +43,9 @@ def test_one_frame_in_the_plugins_exact_schema(dsh):
     core.apply(dsh.session())
     added = [(record, place) for record, place in LogFile(dsh.log).read() if place.frame >= before]
     assert len({place.frame for _, place in added}) == 1
-    start, opening, *_, excerpt, closing, end = (record for record, _ in added)
+    start, opening, *_, excerpt, closing, _, _, blank, _, end = (record for record, _ in added)
     assert (start["type"], end["type"]) == ("turn/start", "turn/end")
+    assert blank["sourceEventSeqs"] == [opening["seq"], closing["seq"]]
 
     control = ["kind", "schemaVersion", "operationId", "sessionId", "current", "lastResult"]
     assert list(opening["data"]["source"]) == list(closing["data"]["source"]) == control
@@ -85,6 +86,9 @@ MISTAKES = {
     "uncited original": lambda batch: batch[3]["sourceEventSeqs"].pop(0),
     "not in the context": lambda batch: batch[3]["surfaceOp"].update(startSeq=0, endSeq=0),
     "assistant replacement": lambda batch: batch[7].update(type="assistant/message"),
+    "blank outside its step": lambda batch: batch[-3]["data"].update(step=2),
+    "second step": lambda batch: batch[-5]["data"].update(step=2),
+    "step left open": lambda batch: batch[-2].update(type="turn/end"),
     "turn left open": lambda batch: batch.pop(),
 }
 
