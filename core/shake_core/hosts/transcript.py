@@ -38,6 +38,8 @@ class Transcript(ABC):
         self.session_id = ""
         self.title = ""
         self.cwd = ""
+        self.subagent = False
+        """Whether a subagent wrote it, and not a session that the user started."""
         self.in_turn = False
         self._read_only = ""
         self.notice = ""
@@ -137,6 +139,10 @@ class Transcript(ABC):
     def as_sent(self, fragment: Fragment, text: str) -> str:
         """What an undo puts back: the fragment's text, unless the host never sent all of it."""
         return text
+
+    def undo_obstacle(self, holder: Message) -> str:
+        """Why the fragments whose refs stand in this message cannot be put back."""
+        return ""
 
     def _rewriting(self) -> None:
         """To be called before taking in a compaction, or a record of shake's that changes the history."""

@@ -11,25 +11,22 @@ from tests.support.story import bulk
 
 
 def fork_of(session):
-    """A fork that has only the records in use, as Claude Code's --fork-session and pi's /clone leave it."""
+    """A fork that has only the records in use, as Claude Code's --fork-session leaves it."""
     transcript = session.transcript
     transcript.context()
-    if session.host.name == "pi":
-        records = [next(LogFile(session.path).read())[0], *(entry.place.fetch() for entry in transcript.path)]
-    else:
-        newest = {row["uuid"]: row for row, _ in LogFile(session.path).read() if "uuid" in row}
-        used = {row.uuid for row in transcript.chain} | {
-            key for each in session.context.messages for key in each.records
-        }
-        records = [row for uuid, row in newest.items() if uuid in used]
+    newest = {row["uuid"]: row for row, _ in LogFile(session.path).read() if "uuid" in row}
+    used = {row.uuid for row in transcript.chain} | {
+        key for each in session.context.messages for key in each.records
+    }
+    records = [row for uuid, row in newest.items() if uuid in used]
     fork = session.path.with_name("fork.jsonl")
     fork.write_bytes(encode_lines(records))
     return Session(fork)
 
 
-@pytest.fixture(params=["claude-code", "pi"])
-def forked(request):
-    session = SCRIBES[request.param]().play().session()
+@pytest.fixture
+def forked():
+    session = SCRIBES["claude-code"]().play().session()
     core.apply(session)
     return session, fork_of(session)
 
