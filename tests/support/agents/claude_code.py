@@ -1,46 +1,144 @@
-"""Driving the real Claude Code."""
+"""Driving the real Claude Code, headless and in its interactive interface."""
 
 import json
+from contextlib import closing, contextmanager
 from uuid import uuid4
 
+import psutil
+
 from tests.support.agents.agent import Agent
-from tests.support.story import Call
+from tests.support.story import Call, Say
+from tests.support.tmux import Tmux
+
+_OPTIONS = ["--model", "opus", "--permission-mode", "manual", "--allowedTools", "Bash,Read"]
+_QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_TELEMETRY",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+)
 
 
 class ClaudeCode(Agent):
     name = "claude-code"
     read_tool = "mcp__shake__shake_read"
+    find_tool = "mcp__shake__shake_find"
 
     def _configure(self):
-        quiet = (
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-            "DISABLE_TELEMETRY",
-            "DISABLE_AUTOUPDATER",
-            "DISABLE_ERROR_REPORTING",
-        )
-        self.env |= dict.fromkeys(quiet, "1") | {
-            "ANTHROPIC_BASE_URL": self.model.url,
-            "ANTHROPIC_API_KEY": "dummy",
-        }
+        self.env |= dict.fromkeys(_QUIET, "1")
+        self.env |= {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "dummy"}
         self.model.binds_thinking = True
         self.flags = []
 
+    def _session_flags(self):
+        return ["--resume", self.id] if self.id else ["--session-id", str(uuid4())]
+
     def _prompt(self, prompt):
-        session = ["--resume", self.id] if self.id else ["--session-id", str(uuid4())]
-        options = ["--model", "opus", "--permission-mode", "manual", "--allowedTools", "Bash,Read,mcp__shake"]
-        done = self.run("claude", "-p", *options, "--output-format", "json", *self.flags, *session, prompt)
-        self.id = json.loads(done.stdout)["session_id"]
+        options = [*_OPTIONS, "--output-format", "json", *self.flags, *self._session_flags()]
+        outcome = json.loads(self.run("claude", "-p", *options, prompt).stdout)
+        self.id = outcome["session_id"]
+        return outcome.get("result")
+
+    def command(self, text):
+        """What a headless run prints for a slash command."""
+        return self._prompt(text)
 
     def fork(self):
-        self.flags = ["--fork-session"]
+        flags, self.flags = self.flags, [*self.flags, "--fork-session"]
         self.say("Carry on in a fork.")
-        self.flags = []
+        self.flags = flags
 
     def compact(self):
         self._prompt("/compact")
+
+    def configure(self, **settings):
+        path = self.folder / "settings.json"
+        path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+
+    @contextmanager
+    def interactive(self, size=(150, 120)):
+        """The session, open in a terminal."""
+        self._skip_first_questions()
+        session = self._session_flags()
+        self.id = session[1]
+        with closing(Terminal(self, ["claude", *_OPTIONS, *self.flags, *session], size)) as terminal:
+            terminal.wait_for("manual mode")
+            yield terminal
+
+    def _skip_first_questions(self):
+        path = self.folder / ".claude.json"
+        answered = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {str(self.work): {"hasTrustDialogAccepted": True}},
+        }
+        path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | answered))
 
     def _shell(self, command):
         return Call("Bash", {"command": command})
 
     def _look(self, path):
         return Call("Read", {"file_path": path})
+
+
+class Terminal(Tmux):
+    def __init__(self, agent, command, size):
+        super().__init__(command, agent.env, agent.work, size)
+        self._agent = agent
+        self.process = psutil.Process(int(self._call("display-message", "-p", "#{pane_pid}")))
+
+    def expect(self, *replies):
+        """Script a turn. The result waits for its end, and gives its requests."""
+        model, end = self._agent.model, f"Finished {uuid4().hex[:6]}."
+        first = len(model.requests)
+        model.script = [*map(self._agent._acted, replies), [Say(end)]]
+
+        def finished():
+            self.until(lambda: end in self.screen() and "esc to interrupt" not in self.screen())
+            return model.requests[first:]
+
+        return finished
+
+    def say(self, prompt, *replies):
+        """Take one turn, and return the first request of it."""
+        finished = self.expect(*replies)
+        self.enter(prompt)
+        return finished()[0]
+
+    def command(self, text, answer):
+        """Type a command, and wait for a new line that holds `answer`."""
+        seen = self.notices()
+        self.enter(text)
+        return self.wait_for_notice(answer, seen)
+
+    def notices(self):
+        """shake's lines in the chat, taken from the log since a reload redraws the screen."""
+        log = dict(self._agent.host.logs(self._agent.folder)).get(self._agent.id)
+        lines = log.read_bytes().splitlines() if log else []
+        rows = [json.loads(line) for line in lines if b'"informational"' in line and line.endswith(b"}")]
+        return {row["uuid"]: row["content"] for row in rows if row.get("content", "").startswith("shake:")}
+
+    def wait_for_notice(self, text, seen=()):
+        def fresh():
+            return [line for uuid, line in self.notices().items() if uuid not in seen and text in line]
+
+        return self.until(fresh)[0]
+
+    def cores(self):
+        return [child for child in self.process.children() if "live" in _arguments(child)]
+
+    def quit(self):
+        self.enter("/exit")
+        self.until(lambda: not self.running)
+
+    def close(self):
+        """Claude Code outlives its terminal while it runs its exit hooks."""
+        super().close()
+        psutil.wait_procs([self.process], timeout=5)
+
+
+def _arguments(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
