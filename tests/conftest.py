@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from shake_core import HOSTS
+from shake_core.model.language import use_catalogue
 from shake_tui.cli import main
 from tests.support.scribes import SCRIBES
 
@@ -23,14 +24,16 @@ def home(tmp_path, monkeypatch):
     folder.mkdir()
     for name in (
         *(host.variable for host in HOSTS.values()),
-        *("NO_COLOR", "COLORFGBG", "SHAKE_THEME"),
+        *("NO_COLOR", "COLORFGBG", "SHAKE_THEME", "LANGUAGE", "LC_ALL", "LC_MESSAGES"),
         *(n for n in os.environ if "XDG_" in n),
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("SHAKE_HOME", str(folder / "shake"))
-    return folder
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    yield folder
+    use_catalogue(None)
 
 
 @pytest.fixture

@@ -30,8 +30,8 @@ from .model.settings import Settings as Settings
 from .model.text import clip as clip
 from .model.text import one_line as one_line
 from .model.text import printable as printable
-from .operations.actions import Outcome as Outcome
-from .operations.actions import Result as Result
+from .operations.outcome import Outcome as Outcome
+from .operations.outcome import Result as Result
 from .operations.actions import apply as apply
 from .operations.actions import apply_pending as apply_pending
 from .operations.actions import cancel as cancel
@@ -57,6 +57,12 @@ from .session.discovery import drop_unneeded_copies as drop_unneeded_copies
 from .session.discovery import list_sessions as list_sessions
 from .session.discovery import locate as locate
 from .session.discovery import searched_folders as searched_folders
+from .session.finding import Found as Found
+from .session.finding import Match as Match
+from .session.finding import matches_in as matches_in
+from .model.text import short as short
+from .operations.automatic import set_auto as set_auto
+from .operations.status import pending_plan as pending_plan
 from .session.reading import Page as Page
 from .session.reading import page_of as page_of
 from .session.session import Session as Session

@@ -15,6 +15,7 @@ from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.change import Change
 from shake_core.model.errors import Held, Refused
+from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record
 from shake_core.store.home import Home
 
@@ -65,7 +66,7 @@ class Host(ABC):
     """Whether a record, once written, stays in the log and in its forks."""
     drops_torn_append = False
     """Whether the host discards a half-written batch by itself. Any other's log is replaced whole."""
-    torn_advice = "remove its last line before you resume the session"
+    torn_advice = tr_later("remove its last line before you resume the session")
     applies_live = False
     """Whether a running host takes a shake before its next request, rather than when it has exited."""
 
@@ -73,6 +74,21 @@ class Host(ABC):
     """What the user types inside the host."""
     deferrals: Mapping[str, str] = {}
     """By the code that the host's shim gives, why a request cannot run now and when it will."""
+
+    unfolds = True
+    """Whether folded steps can be put back."""
+    labels_messages = False
+    """Whether the host itself puts shake's name before a line in the chat."""
+    serves_every_session = False
+    """Whether its program is started without a session, which the user then picks there."""
+
+    def labelled(self, text: str) -> str:
+        """A line for the chat."""
+        return text if self.labels_messages or not text else f"shake: {text}"
+
+    def when_it_runs(self, transcript: Transcript, home: Home) -> str:
+        """When a request takes effect, given that shake is installed."""
+        return tr("It runs before {host}'s next model request.", host=self.title)
 
     def folder(self) -> Path:
         """The host's folder, as the user's environment names it."""
@@ -151,7 +167,7 @@ class Host(ABC):
 
     def held(self) -> Held:
         return Held(
-            f"{self.title} has this session open, so nothing was written; quit it, or schedule instead."
+            tr("{host} has this session open, so nothing was written; quit it, or schedule instead.", host=self.title)
         )
 
     def calling_session(self, folder: Path, meta: Record) -> str:

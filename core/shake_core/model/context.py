@@ -166,6 +166,8 @@ class Context(Struct, frozen=True):
     """How often the history has been rewritten, by a compaction, a shake or an undo."""
     cwd: str = ""
     """The project's folder."""
+    warmed: int = 0
+    """When the host last kept the cache warm without a reply, in milliseconds since the epoch."""
 
     @classmethod
     def of(

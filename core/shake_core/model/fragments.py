@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from shake_core.model.context import Mark
 from shake_core.model.errors import LogError
+from shake_core.model.language import tr
 from shake_core.model.records import JsonPath, Record, as_text, dig
 from shake_core.model.text import utf16_slice
 
@@ -23,6 +24,12 @@ class Kind(StrEnum):
     THINKING = "thinking"
     CALL = "call"
     IMAGE = "image"
+    REPLY = "reply"
+    """An old answer."""
+    DIGEST = "digest"
+    """An earlier digest, folded again."""
+    PROMPT = "user-text"
+    """A paste, or the prompt of a turn that the user took out."""
     STEPS = "steps"
     """Only of candidates: a run of steps, which leaves as many fragments."""
 
@@ -54,7 +61,7 @@ class Piece(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
 
 
 class Fragment(Struct, frozen=True, gc=False, omit_defaults=True):
-    ref: str
+    ref: Annotated[str, Meta(pattern=r"^shake:1:[\w-]+:\d+:\d+$")]
     kind: Kind
     label: str
     length: int
@@ -93,7 +100,7 @@ class Stamp(Struct, frozen=True, gc=False, omit_defaults=True):
     @classmethod
     def parse(cls, data: Any) -> "Stamp":
         if data["format"] > STAMP_FORMAT:
-            raise LogError("A newer shake has changed this session; upgrade shake to open it.")
+            raise LogError(tr("A newer shake has changed this session; upgrade shake to open it."))
         return msgspec.convert(data, cls)
 
     @classmethod

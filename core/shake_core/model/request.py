@@ -27,3 +27,10 @@ class Request(Struct, frozen=True):
     started: bool = False
     log: str = ""
     """Lets a plugin tell the session's request from that of a copy of its log."""
+    automatic: bool = False
+    deferred: str = ""
+    """What the user has last been told about why it waits, so that they are told once."""
+
+    @property
+    def removes(self) -> bool:
+        return self.action in (Action.SHAKE, Action.DEEP)

@@ -35,6 +35,14 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+def short(number: float) -> str:
+    """A figure in at most five characters, such as 182k."""
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.{1 if number < size * 99.95 else 0}f}{unit}"
+    return f"{number:.0f}"
+
+
 def _utf16(text: str) -> bytes:
     return text.encode("utf-16-le", "surrogatepass")
 

@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
-from shake_core.hosts.host import Activity, Host
+from shake_core.hosts.host import Activity
+from shake_core.model.language import tr
 from shake_core.model.request import Action, Request
-from shake_core.operations.drafting import intact_targets
+from shake_core.operations.drafting import intact_targets, thaw
+from shake_core.rules.plan import Plan
 from shake_core.session.session import Session
 
 
@@ -12,7 +14,7 @@ class Status(Struct, frozen=True):
     activity: Activity
     request: Request | None
     left_by_plugin: bool
-    """The request is `dsh-shake`'s, and waits in the log until it is scheduled, applied or cancelled."""
+    """The request is another tool's, and waits in the log until it is scheduled, applied or cancelled."""
     failure: str
     """Why the last request failed."""
     installed: bool
@@ -22,15 +24,15 @@ class Status(Struct, frozen=True):
 
 def status(session: Session) -> Status:
     with session.lock:
-        request, activity = pending(session), session.host.activity(session.transcript, session.home)
+        request, activity = pending(session), session.activity()
         installed = session.setup.installed()
         return Status(
             activity,
             request,
-            request is not None and request is session.transcript.left_request,
+            request is not None and session.slot.request() is None,
             session.slot.failure(),
             installed,
-            _timing(session.host, activity, installed=installed),
+            _timing(session, activity, installed=installed),
         )
 
 
@@ -43,8 +45,16 @@ def pending(session: Session) -> Request | None:
         return None if stored.action is Action.DISMISS or is_done(session, stored) else stored
 
 
+def pending_plan(session: Session) -> Plan | None:
+    """What the pending shake would remove if it ran now."""
+    with session.lock:
+        request = pending(session)
+        return thaw(session, request) if request and request.removes else None
+
+
 def left_request(session: Session) -> Request | None:
-    _ = session.context  # Deriving the context is what finds it.
+    """A request that another tool left pending in the log."""
+    _ = session.context
     return session.transcript.left_request
 
 
@@ -57,22 +67,19 @@ def is_done(session: Session, request: Request) -> bool:
     return not intact_targets(session.context, request)
 
 
-def timing(session: Session, activity: Activity) -> str:
+def timing(session: Session) -> str:
     """When a pending request will take effect."""
-    return _timing(session.host, activity, installed=session.setup.installed())
+    return _timing(session, session.activity(), installed=session.setup.installed())
 
 
-def _timing(host: Host, activity: Activity, *, installed: bool) -> str:
-    install = f"`shake install {host.name}`"
-    if host.applies_live and installed:
-        return f"It runs before {host.title}'s next model request."
-    if host.applies_live and activity is not Activity.STOPPED:
-        return f"Nothing will happen until the bridge is installed: run {install}."
-    if host.applies_live:
-        return f"It runs on `shake apply`, or before {host.title}'s next request once you have run {install}."
-    if installed and activity.running:
-        return f"It runs once {host.title} has left this session, and takes effect when you resume it."
-    if activity.running:
-        return f"Nothing will happen until you quit {host.title} and run `shake resume` or `shake apply`."
-    also = f", or after {host.title} next leaves this session" if installed else ""
-    return f"It runs on `shake resume` or `shake apply`{also}."
+def _timing(session: Session, activity: Activity, *, installed: bool) -> str:
+    host = session.host
+    if installed:
+        return host.when_it_runs(session.transcript, session.home)
+    if activity is Activity.STOPPED:
+        return tr("It runs on `shake resume` or `shake apply`.")
+    return tr(
+        "Nothing will happen until you run `shake install {name}`, or quit {host} and run `shake apply`.",
+        name=host.name,
+        host=host.title,
+    )

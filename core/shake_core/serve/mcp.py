@@ -15,6 +15,7 @@ from shake_core.hosts.host import Host
 from shake_core.model.errors import Refused, explain
 from shake_core.model.records import Record, compact
 from shake_core.rules.tools import READ_TOOL
+from shake_core.serve.tools import read_page
 from shake_core.session.session import Session
 from shake_core.store.home import Home
 
@@ -39,7 +40,7 @@ def serve(home: Home, host: Host, folder: Path) -> None:
             raise Refused("This session has no log, so it has no fragments.")
         session = opened(max(logs, key=lambda log: log.stat().st_mtime))
         session.refresh()
-        page = compact(msgspec.to_builtins(session.call_tool(arguments)))
+        page = compact(msgspec.to_builtins(read_page(session, arguments)))
         return page.encode(
             "utf-8", "backslashreplace"
         ).decode()  # A lone surrogate travels as its JSON escape.

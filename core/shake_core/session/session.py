@@ -2,18 +2,23 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shake_core.hosts.host import Setup
+from shake_core.hosts.host import Activity, Setup
 from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.callbacks import Count, Progress
 from shake_core.model.context import Context
-from shake_core.model.errors import Refused
+from shake_core.model.errors import Held, Refused, ShakeError
+from shake_core.model.language import tr
+from shake_core.model.meter import Meter
+from shake_core.session.measuring import Measurer
+from shake_core.session.finding import MAX_MATCHES, Finder, Found
 from shake_core.model.fragments import Fragment, Kind
 from shake_core.model.records import parse
 from shake_core.model.settings import Settings
@@ -27,6 +32,9 @@ from shake_core.store.journal import Journal
 from shake_core.store.originals import Vault
 from shake_core.store.requests import Slot
 from shake_core.tokens.counting import TokenCache, count_here
+
+_LEAF_SECONDS = 1.5
+"""A host writes its log a little after it tells us where it is."""
 
 
 class Session:
@@ -54,6 +62,8 @@ class Session:
         self._transcript: Transcript | None = None
         self._context: Context | None = None
         self._last_read: tuple[Fragment, str] | None = None
+        self._leaf: str | None = None
+        self.finder = Finder(self._texts)
         self.refresh(progress)
         self.id = self.transcript.session_id
         name = file_name(self.id, self.path)
@@ -62,6 +72,7 @@ class Session:
         self.vault = Vault(self.home.originals(self.host.name))
         self._choices = self.home.data / "choices" / f"{name}.json"
         self._tokens = TokenCache(self.home.token_cache(self.path), count)
+        self.measurer = Measurer(self.home, self.count, self._unread)
 
     @property
     def settings(self) -> Settings:
@@ -86,6 +97,10 @@ class Session:
     @property
     def setup(self) -> Setup:
         return self.host.setup(self.host_folder, self.home)
+
+    def activity(self) -> Activity:
+        """Whether the host has the session open."""
+        return self.host.activity(self.transcript, self.home)
 
     @property
     def transcript(self) -> Transcript:
@@ -122,10 +137,11 @@ class Session:
             if transcript and not transcript.log.has_news():
                 return False
             if not transcript or transcript.log.was_rewritten():
-                transcript = self.host.transcript(LogFile(self._location), self.host_folder)
+                transcript = self._unread()
             self._transcript = self._context = (
                 None  # A reading that fails or is abandoned leaves nothing behind.
             )
+            transcript.live_leaf = self._leaf
             transcript.read(progress)
             self._transcript = transcript
             return True
@@ -139,6 +155,23 @@ class Session:
                 yield transcript
             finally:
                 self._transcript = self._context = None
+
+    def _unread(self) -> Transcript:
+        return self.host.transcript(LogFile(self._location), self.host_folder)
+
+    def follow(self, leaf: str | None) -> None:
+        """Catch up with a running host that says it is at this record. With None, go by the log alone."""
+        deadline = time.monotonic() + _LEAF_SECONDS
+        with self.lock:
+            self.refresh()
+            while leaf and next(self.transcript.versions(leaf), None) is None:
+                if time.monotonic() > deadline:
+                    raise Held(tr("{host} has not saved this turn yet; try again.", host=self.host.title))
+                time.sleep(0.02)
+                self.refresh()
+            if leaf != self._leaf:
+                self._leaf = self.transcript.live_leaf = leaf
+                self._context = None
 
     @contextmanager
     def moved_to(self, path: Path) -> Iterator[None]:
@@ -159,6 +192,14 @@ class Session:
         """The tokens of each text."""
         with self.lock:
             return self._tokens.count(texts, progress)
+
+    def save_counts(self) -> None:
+        self._tokens.save()
+
+    def meter(self) -> Meter:
+        """The line from our counts to the provider's."""
+        with self.lock:
+            return self.measurer.meter(self.context)
 
     def plan(
         self,
@@ -210,21 +251,20 @@ class Session:
             self.text(ref), offset, limit, self._settings or reading_settings(self.home.config_file)
         )
 
-    def call_tool(self, arguments: Any) -> Page:
-        """`read` with arguments as a model sent them."""
-        if (
-            not isinstance(arguments, dict)
-            or "ref" not in arguments
-            or arguments.keys() - {"ref", "offset", "limit"}
-        ):
-            raise Refused("shake_read takes a ref, and optionally an offset and a limit; nothing else.")
-        return self.read(
-            **{name: value for name, value in arguments.items() if value is not None or name == "ref"}
-        )
+    def find(self, query: str, ref: str | None = None, *, limit: int = MAX_MATCHES) -> Found:
+        """`shake_find`: plain text, whatever its case, in all that has been removed or in one fragment."""
+        with self.lock:
+            fragments = self.fragments() if ref is None else [find_fragment(self.transcript, ref)]
+            return self.finder.find(fragments, query, limit)
+
+    def _texts(self, fragments: Sequence[Fragment]) -> Iterator[tuple[Fragment, str]]:
+        for fragment in fragments:
+            with suppress(ShakeError):
+                yield fragment, self.text(fragment.ref)
 
     def image(self, ref: str) -> bytes:
         """The file behind an image fragment."""
         with self.lock:
             if find_fragment(self.transcript, ref).kind is not Kind.IMAGE:
-                raise Refused(f"{ref} is not an image.")
+                raise Refused(tr("{ref} is not an image.", ref=ref))
             return self.host.image(parse(self.text(ref)), self.transcript)

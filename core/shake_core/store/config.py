@@ -59,6 +59,14 @@ def reading_settings(path: Path) -> Settings:
         return Settings()
 
 
+def wants_auto(path: Path) -> bool:
+    """The `auto` key alone, so that a mistake elsewhere in the file troubles no host that has it off."""
+    try:
+        return read_config(path).get("auto") is True
+    except (Refused, OSError):
+        return False
+
+
 def save_settings(path: Path, values: Mapping[str, int | bool | str]) -> None:
     """Set these keys in the file, keeping its comments and other keys."""
     import tomlkit

@@ -7,7 +7,7 @@ import pytest
 
 import shake_core as core
 from shake_core import Refused, Result, Session, Settings
-from shake_core.operations.actions import start_for_host
+from shake_core.operations.live import start
 from shake_core.store.requests import TRANSITIONS, Event, State
 from tests.support.live import running
 from tests.support.scribes import DshScribe
@@ -88,7 +88,7 @@ def test_a_request_that_the_bridge_has_started_cannot_be_cancelled_until_its_tur
     scribe = DshScribe().play()
     core.schedule(scribe.session())
     with running(scribe, busy=True):
-        assert start_for_host(scribe.session()).records
+        assert start(scribe.session(), in_turn=True).batch.records
         with pytest.raises(Refused, match="already started"):
             core.cancel(scribe.session())
     assert core.cancel(scribe.session()).result is Result.CANCELLED
@@ -122,7 +122,7 @@ def test_a_writer_that_touches_another_message_is_stopped(scribe, monkeypatch):
 
 
 def test_every_state_can_be_left_and_other_moves_are_refused(scribe):
-    assert {state for state, _ in TRANSITIONS} == set(State) == set(TRANSITIONS.values())
+    assert {state for state, _ in TRANSITIONS} == set(State) == {*TRANSITIONS.values(), State.FAILED}
     with pytest.raises(Refused, match="Cannot start"):
         scribe.session().slot.move(Event.START)
 

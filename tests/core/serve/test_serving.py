@@ -83,7 +83,7 @@ import shake_core
 for module in pkgutil.walk_packages(shake_core.__path__, "shake_core."):
     __import__(module.name)
 from shake_core.hosts import flock
-from shake_core.serve.plugin import answer
+from shake_core.serve.first_protocol import answer
 flock.AVAILABLE = False
 session = shake_core.Session(sys.argv[1])
 print(shake_core.schedule(session).message)

@@ -1,4 +1,4 @@
-"""Answering the DSH bridge and the pi extension: one JSON question in, one JSON answer out."""
+"""Answering the shims that a format-1 `shake install` left in hosts: one question in, one answer out."""
 
 from pathlib import Path
 
@@ -6,7 +6,9 @@ import msgspec
 
 from shake_core.model.errors import Refused, explain
 from shake_core.model.records import Record, parse_exactly
-from shake_core.operations.actions import cancel, schedule, start_for_host
+from shake_core.operations.actions import cancel, schedule
+from shake_core.operations.live import start
+from shake_core.serve.tools import read_page
 from shake_core.session.session import Session
 from shake_core.store.home import Home
 
@@ -27,11 +29,11 @@ def _answer(home: Home, question: Record) -> Record:
         return {"text": _command(home, question)}
     session = Session(question["log"], home=home)
     if question["op"] == "read":
-        page: Record = msgspec.to_builtins(session.call_tool(question.get("args")))
+        page: Record = msgspec.to_builtins(read_page(session, question.get("args")))
         return page
-    if (batch := start_for_host(session)) is None:
+    if (run := start(session, in_turn=True)) is None:
         return {"records": []}
-    return {"seq": batch.change.seq, "records": batch.records}
+    return {"seq": run.batch.change.seq, "records": run.batch.records}
 
 
 def _command(home: Home, question: Record) -> str:

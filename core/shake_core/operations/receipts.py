@@ -1,0 +1,100 @@
+"""The single lines that shake shows inside a host: receipts, the status and the figure.
+
+Their sizes are in meter tokens, since the host's own meter stands beside them.
+"""
+
+from shake_core.model.fragments import Kind
+from shake_core.model.language import tr, tr_count
+from shake_core.model.request import Action, Request
+from shake_core.model.text import short
+from shake_core.operations.batch import Batch
+from shake_core.operations.status import pending
+from shake_core.rules.plan import Plan
+from shake_core.session.session import Session
+
+_WORTH_A_MENTION = 0.05
+"""The share of what is left that a deep shake has to free, for the receipt to point to it."""
+
+
+class Receipt:
+    """Made before a request runs, and worded once its batch is known."""
+
+    def __init__(self, session: Session, request: Request) -> None:
+        self._host, self._request = session.host, request
+        self._meter, self._unfolds = session.meter(), session.context.traits.unfolds
+        self._deep_frees = session.plan(deep=True).saved if request.action is Action.SHAKE else 0
+
+    def text(self, batch: Batch) -> str:
+        change = batch.change
+        if self._request.action is Action.DISMISS:
+            return ""
+        if not change:
+            return tr("What was chosen has changed or left the context, so nothing was done.")
+        sizes = {"before": short(self._meter.size(batch.before)), "after": short(change.usage)}
+        if change.restored:
+            return tr_count(
+                "{before} → {after} tokens, {count} result put back.",
+                "{before} → {after} tokens, {count} results put back.",
+                len(change.restored),
+                **sizes,
+            )
+        done = tr_count(
+            "{before} → {after} tokens, {count} result removed.",
+            "{before} → {after} tokens, {count} results removed.",
+            sum(fragment.kind is not Kind.THINKING for fragment in change.fragments),
+            **sizes,
+        )
+        if self._request.automatic:
+            done = tr("Automatic: {receipt}", receipt=done)
+        return f"{done} {self._next_step(batch)}"
+
+    def _next_step(self, batch: Batch) -> str:
+        command = self._host.command
+        if batch.change.folds and not self._unfolds:
+            return tr("{host} cannot undo this; the text still reads back.", host=self._host.title)
+        more = self._meter.scale(max(0, self._deep_frees - batch.change.saved))
+        if more > batch.change.usage * _WORTH_A_MENTION:
+            return tr("{command} undo puts them back; {command} deep would free {more} more.", command=command, more=short(more))
+        return tr("{command} undo puts them back.", command=command)
+
+
+def nothing_to_free(session: Session, plan: Plan) -> str:
+    size = short(plan.forecast.before)
+    if not plan.deep and (deep := session.plan(deep=True)).saved:
+        return tr(
+            "{size} tokens, and no large old result; {command} deep would free {deep}.",
+            size=size,
+            command=session.host.command,
+            deep=short(deep.forecast.saved),
+        )
+    return tr("{size} tokens, and nothing to free.", size=size)
+
+
+def status_line(session: Session, *, automatic: bool) -> str:
+    standard, deep = session.plan().forecast, session.plan(deep=True).forecast
+    sentences = [
+        tr(
+            "{size} tokens. {command} would free {standard}, {command} deep {deep}.",
+            size=short(standard.before),
+            command=session.host.command,
+            standard=short(standard.saved),
+            deep=short(deep.saved),
+        ),
+        tr("Automatic shakes are on.") if automatic else tr("Automatic shakes are off."),
+    ]
+    if pending(session):
+        sentences.append(tr("A request is pending."))
+    elif failure := session.slot.failure():
+        sentences.append(tr("The last request failed: {reason}", reason=failure))
+    return " ".join(sentences)
+
+
+def figure(session: Session) -> str:
+    """For a status line, which has little room."""
+    forecast = session.plan(deep=True).forecast
+    size = short(forecast.before)
+    if session.slot.failure():
+        return tr("{size}, failed: see {command} status", size=size, command=session.host.command)
+    if not forecast.saved or session.read_only:
+        return size
+    return tr("{size}, {free} can go", size=size, free=short(forecast.saved))
