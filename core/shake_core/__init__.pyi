@@ -73,3 +73,13 @@ from .store.journal import WRITING as WRITING
 from .store.language import LOCALES as LOCALES
 from .store.language import use_language as use_language
 from .tokens.counting import CountingProcess as CountingProcess
+from .hosts.host import Problem as Problem
+from .operations.checkup import Checkup as Checkup
+from .operations.checkup import HostCheckup as HostCheckup
+from .operations.checkup import RequestCheckup as RequestCheckup
+from .operations.checkup import check_up as check_up
+from .operations.installing import SetupReport as SetupReport
+from .operations.installing import install as install
+from .operations.installing import uninstall as uninstall
+from .session.discovery import Glance as Glance
+from .session.discovery import newest_session as newest_session

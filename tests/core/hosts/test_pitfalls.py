@@ -7,6 +7,7 @@ of caching again; what is kept by default) and tests/tui (the screen).
 import json
 import os
 
+import re
 import pytest
 import zstandard
 
@@ -114,8 +115,7 @@ def test_an_invalid_line_in_the_middle_is_named(scribe):
     lines = encode_lines(record for record, _ in LogFile(scribe.play().log).read()).splitlines(keepends=True)
     lines[6] = lines[6][:40] + b"\n"
     scribe.log.write_bytes(zstandard.compress(b"".join(lines)) if scribe.name == "dsh" else b"".join(lines))
-    with pytest.raises(LogError, match=r"Line 7 of .* is not valid JSON"):
-        scribe.session()
+    assert re.search(r"Line 7 of .* is not valid JSON", scribe.session().notices[0])
 
 
 @both_modes
