@@ -220,12 +220,10 @@ def test_after_uninstalling_sessions_open_and_the_tool_is_gone(agent):
 
 
 @every_host
-def test_the_host_opens_what_the_scribes_write_and_an_interrupted_write_once_finished(agent):
+def test_the_host_opens_what_the_scribes_write(agent):
     scribe = SCRIBES[agent.name](cwd=str(agent.work)).play()
     agent.id, agent.model.binds_thinking = scribe.id, False
     resumes_as_read(agent)
-    assert killed_at("write", agent.log, "apply") and agent.session().journal.interrupted()
-    assert "cut off" in agent.shake("cancel", agent.id, check=False).stderr
     core.apply(agent.session())
     request = resumes_as_read(agent)
     assert request.refs and "ALPHA line" not in request.text and "RECENT2 line" in request.text

@@ -65,8 +65,6 @@ class Host(ABC):
     """How many folders lie between that and a log."""
     keeps_originals = True
     """Whether a record, once written, stays in the log and in its forks."""
-    drops_torn_append = False
-    """Whether the host discards a half-written batch by itself. Any other's log is replaced whole."""
     torn_advice = tr_later("remove its last line before you resume the session")
     applies_live = False
     """Whether a running host takes a shake before its next request, rather than when it has exited."""

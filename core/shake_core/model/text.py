@@ -4,6 +4,7 @@ Logs come from JavaScript, so text may hold lone surrogates and stored offsets a
 """
 
 import hashlib
+from functools import lru_cache
 
 _PICTURES = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: "␡"}
 _INVISIBLE = (*range(0x80, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
@@ -47,12 +48,18 @@ def _utf16(text: str) -> bytes:
     return text.encode("utf-16-le", "surrogatepass")
 
 
+_latest_utf16 = lru_cache(maxsize=1)(_utf16)
+"""The blocks of one reply are sliced one after another, which would encode it once for each."""
+
+
 def utf16_length(text: str) -> int:
     return len(text) if text.isascii() else len(_utf16(text)) // 2
 
 
 def utf16_slice(text: str, start: int, end: int) -> str:
-    return _utf16(text)[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
+    if text.isascii():
+        return text[start:end]
+    return _latest_utf16(text)[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
 
 
 def checksum(text: str) -> str:

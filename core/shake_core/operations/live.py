@@ -8,7 +8,7 @@ from shake_core.model.errors import Refused
 from shake_core.model.language import tr
 from shake_core.model.request import Action, Request
 from shake_core.operations import receipts
-from shake_core.operations.batch import Batch, append, prepare
+from shake_core.operations.batch import Batch, append, prepare, save_originals
 from shake_core.operations.status import pending
 from shake_core.operations.steps import (
     enqueue,
@@ -85,8 +85,7 @@ def start(session: Session, *, in_turn: bool) -> Run | None:
         with recording_failure(session):
             require_writable(session)
             started = _prepare(session, request, in_turn=in_turn)
-            if started.batch.copy[0]:
-                session.vault.keep(*started.batch.copy, session.path)
+            save_originals(session, started.batch)
             return started
 
 

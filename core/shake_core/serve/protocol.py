@@ -16,6 +16,7 @@ from shake_core.operations import automatic, live, receipts
 from shake_core.operations.actions import cancel
 from shake_core.serve.exit_hook import session_ended
 from shake_core.serve.tools import call_tool
+from shake_core.session.discovery import drop_unneeded_copies
 from shake_core.session.session import Session
 from shake_core.store.home import Home
 from shake_core.store.requests import slots_of
@@ -153,6 +154,7 @@ class Core:
 
     def _ended(self, question: Record) -> Record:
         session_ended(self._home, question.get("log"), self._folder)
+        drop_unneeded_copies(self._home)
         return {}
 
     def _failed(self, log: Path, reason: str) -> str:

@@ -87,8 +87,7 @@ def searched_folders() -> list[Path]:
 def drop_unneeded_copies(home: Home) -> None:
     """Delete the saved originals of sessions that are gone."""
     for host in HOSTS.values():
-        if not host.keeps_originals:
-            Vault(home.originals(host.name)).sweep(log for _, log in host.logs(host.folder()))
+        Vault(home.originals(host.name)).sweep(log for _, log in host.logs(host.folder()))
 
 
 def locate(session: str | os.PathLike[str]) -> Path:

@@ -24,7 +24,7 @@ from shake_core.model.records import parse
 from shake_core.model.settings import Settings
 from shake_core.rules.plan import Plan, make_plan
 from shake_core.session.discovery import host_of, locate
-from shake_core.session.reading import Page, find_fragment, fragment_text, page_of
+from shake_core.session.reading import Page, find_fragment, fragment_text, fragment_texts, page_of
 from shake_core.store.choices import load_choices, save_choices
 from shake_core.store.config import load_settings, reading_settings
 from shake_core.store.home import Home, file_name
@@ -63,13 +63,13 @@ class Session:
         self._context: Context | None = None
         self._last_read: tuple[Fragment, str] | None = None
         self._leaf: str | None = None
+        self.vault = Vault(self.home.originals(self.host.name))
         self.finder = Finder(self._texts)
         self.refresh(progress)
         self.id = self.transcript.session_id
         name = file_name(self.id, self.path)
         self.slot = Slot(self.home.requests, name, self.path)
         self.journal = Journal(self.home.data / "journal" / name, self.path)
-        self.vault = Vault(self.home.originals(self.host.name))
         self._choices = self.home.data / "choices" / f"{name}.json"
         self._tokens = TokenCache(self.home.token_cache(self.path), count)
         self.measurer = Measurer(self.home, self.count, self._unread)
@@ -144,7 +144,14 @@ class Session:
             transcript.live_leaf = self._leaf
             transcript.read(progress)
             self._transcript = transcript
+            self.vault.seen_in(self.path, (each.copy for each in transcript.ledger.fragments.values()))
             return True
+
+    def adopt(self, transcript: Transcript) -> None:
+        """Go on from the rehearsal of a batch that is now in the log, which saves reading the log again."""
+        with self.lock:
+            self._transcript, self._context = transcript, None
+            transcript.live_leaf = self._leaf = None
 
     @contextmanager
     def scratch(self) -> Iterator[Transcript]:
@@ -257,10 +264,10 @@ class Session:
             fragments = self.fragments() if ref is None else [find_fragment(self.transcript, ref)]
             return self.finder.find(fragments, query, limit)
 
-    def _texts(self, fragments: Sequence[Fragment]) -> Iterator[tuple[Fragment, str]]:
-        for fragment in fragments:
-            with suppress(ShakeError):
-                yield fragment, self.text(fragment.ref)
+    def _texts(self, fragments: Sequence[Fragment]) -> list[tuple[Fragment, str]]:
+        with self.lock:
+            texts = fragment_texts(self.transcript, self.vault, fragments)
+        return [(fragment, texts[fragment.ref]) for fragment in fragments if fragment.ref in texts]
 
     def image(self, ref: str) -> bytes:
         """The file behind an image fragment."""
