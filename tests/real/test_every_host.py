@@ -9,7 +9,6 @@ from shake_core import Activity, Held, Kind, Refused, Settings
 from shake_core.rules.deep import HEADER
 from tests.real.conftest import every_host, on
 from tests.support.agents.agent import until
-from tests.support.faults import killed_at
 from tests.support.scribes import SCRIBES
 from tests.support.story import CODE, REPLY, STORY, XML, Look, Run, Say, Think, bulk
 from tests.support.wire import agent_side

@@ -83,7 +83,9 @@ def shim_config(home: Home, host: Host, folder: Path) -> Record:
 
 
 TOOL_DESCRIPTION = _READ.format(usual=2048, most=4096)
-TOOL_PARAMETERS = _tool("", "", ref=("string", ""), offset=("integer", ""), limit=("integer", ""))["parameters"]
+TOOL_PARAMETERS = _tool("", "", ref=("string", ""), offset=("integer", ""), limit=("integer", ""))[
+    "parameters"
+]
 
 
 def plugin_config(home: Home) -> dict[str, object]:

@@ -46,7 +46,6 @@ class Setup(Protocol):
     """Gives a host `shake_read` and scheduled shakes. The strings returned are for the user."""
 
     def installed(self) -> bool: ...
-    def problems(self) -> list[Problem]: ...
     def install(self) -> str: ...
     def uninstall(self) -> str: ...
 
@@ -166,7 +165,10 @@ class Host(ABC):
 
     def held(self) -> Held:
         return Held(
-            tr("{host} has this session open, so nothing was written; quit it, or schedule instead.", host=self.title)
+            tr(
+                "{host} has this session open, so nothing was written; quit it, or schedule instead.",
+                host=self.title,
+            )
         )
 
     def calling_session(self, folder: Path, meta: Record) -> str:

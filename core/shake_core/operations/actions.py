@@ -70,7 +70,9 @@ def apply_pending(session: Session) -> Outcome:
     """Like `apply`, but it never makes a plan of its own."""
     nothing = Outcome(Result.NOTHING, tr("Nothing is pending."))
     with transition(session):
-        return _apply(session, lambda: nothing) if pending(session) or session.journal.interrupted() else nothing
+        return (
+            _apply(session, lambda: nothing) if pending(session) or session.journal.interrupted() else nothing
+        )
 
 
 def undo(session: Session, refs: Sequence[str] = ()) -> Outcome:
@@ -126,7 +128,9 @@ def _undo(session: Session, refs: Sequence[str], run: Callable[[Session, Request
     if not plan.fragments:
         return Outcome(Result.NOTHING, tr("Nothing to undo."))
     outcome = run(session, Request(Action.UNDO, refs=tuple(fragment.ref for fragment in plan.fragments)))
-    return Outcome(outcome.result, " ".join([outcome.message, *plan.caveats]), outcome.saved_tokens, outcome.refs)
+    return Outcome(
+        outcome.result, " ".join([outcome.message, *plan.caveats]), outcome.saved_tokens, outcome.refs
+    )
 
 
 def _schedule_undo(session: Session, request: Request) -> Outcome:
@@ -135,7 +139,9 @@ def _schedule_undo(session: Session, request: Request) -> Outcome:
         raise Refused(tr("Another request is pending; nothing changed, so cancel it or let it run first."))
     enqueue(session, request)
     scheduled = tr_count(
-        "Scheduled the undo of {count} fragment.", "Scheduled the undo of {count} fragments.", len(request.refs)
+        "Scheduled the undo of {count} fragment.",
+        "Scheduled the undo of {count} fragments.",
+        len(request.refs),
     )
     return Outcome(Result.SCHEDULED, f"{scheduled} {timing(session)}", refs=request.refs)
 
@@ -143,5 +149,8 @@ def _schedule_undo(session: Session, request: Request) -> Outcome:
 def _require_not_busy(session: Session) -> None:
     if session.activity() is Activity.BUSY:
         raise Refused(
-            tr("{host} is busy, so nothing was scheduled; try again when it is idle.", host=session.host.title)
+            tr(
+                "{host} is busy, so nothing was scheduled; try again when it is idle.",
+                host=session.host.title,
+            )
         )

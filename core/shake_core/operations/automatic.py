@@ -1,16 +1,16 @@
 """Turning automatic shakes on and off, and storing the request when the policy says that one is due."""
 
 from contextlib import suppress
-from shake_core.model.errors import Refused
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from shake_core.hosts import HOSTS
+from shake_core.model.errors import Refused
 from shake_core.model.language import tr
 from shake_core.session.session import Session
 from shake_core.store.automatic import AutoState, load_auto_state, save_auto_state
-from shake_core.store.config import wants_auto, load_config, save_settings
+from shake_core.store.config import load_config, save_settings, wants_auto
 from shake_core.store.home import Home
 
 
@@ -22,7 +22,9 @@ def set_auto(on: bool, home: Home | None = None) -> str:
     if not on:
         return tr("Automatic shakes are off.")
     if not (hosts := [host.title for host in HOSTS.values() if host.setup(host.folder(), home).installed()]):
-        where = tr("Automatic shakes are on, but shake is not installed in any host yet; run `shake install`.")
+        where = tr(
+            "Automatic shakes are on, but shake is not installed in any host yet; run `shake install`."
+        )
     else:
         where = tr("Automatic shakes are on in {hosts}.", hosts=", ".join(hosts))
     return where if was_on else f"{where} {_what_stays_out()}"

@@ -65,13 +65,15 @@ def _check_host(host: Host, home: Home) -> HostCheckup:
         return HostCheckup(host.name, host.title, False, None, False, False, False, ())
     setup, install = host.setup(host.folder(), home), f"shake install {host.name}"
     try:
-        installed, problems = setup.installed(), setup.problems()
+        installed, problems = setup.installed(), list[Problem]()
     except (Refused, OSError) as error:
         installed, problems = False, [Problem(explain(error), install)]
     if not installed and not problems:
         problems = [Problem(tr("shake is not installed in {host}.", host=host.title), install)]
     auto = installed and wants_auto(home.config_file)
-    return HostCheckup(host.name, host.title, True, host.version() or None, installed, not problems, auto, problems)
+    return HostCheckup(
+        host.name, host.title, True, host.version() or None, installed, not problems, auto, problems
+    )
 
 
 def _requests(home: Home) -> Iterator[RequestCheckup]:
@@ -95,4 +97,6 @@ def _check_request(slot: Slot, listing: Listing, log: Path) -> RequestCheckup:
     else:
         state, remedy = State.FAILED, f"shake cancel {listing.session_id}"
     action, title = request.action if request else None, listing.glance().title
-    return RequestCheckup(listing.host.name, listing.session_id, title, str(log), state, action, failure or None, remedy)
+    return RequestCheckup(
+        listing.host.name, listing.session_id, title, str(log), state, action, failure or None, remedy
+    )

@@ -29,7 +29,10 @@ def install(host: str | None = None, home: Home | None = None) -> SetupReport:
     report = _for_each(hosts, home, lambda setup: setup.install())
     if not report.done or wants_auto(home.config_file):
         return report
-    offer = tr("`shake auto on` has long sessions shaken by themselves; `shake replay` shows what that would have saved.")
+    offer = tr(
+        "`shake auto on` has long sessions shaken by themselves; "
+        "`shake replay` shows what that would have saved."
+    )
     return SetupReport([*report.done, offer], report.failed)
 
 
@@ -40,7 +43,9 @@ def uninstall(host: str | None = None, home: Home | None = None) -> SetupReport:
     report = _for_each(hosts, home, lambda setup: setup.uninstall())
     if report.failed and not report.done:
         return report
-    return SetupReport([*report.done, tr("Shaken sessions still open, and `shake read` still works.")], report.failed)
+    return SetupReport(
+        [*report.done, tr("Shaken sessions still open, and `shake read` still works.")], report.failed
+    )
 
 
 def is_present(host: Host) -> bool:

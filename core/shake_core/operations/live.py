@@ -1,5 +1,7 @@
 """The operations as a running host asks for them. It picks the moment, so nothing here asks if it is busy."""
 
+from pathlib import Path
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -21,9 +23,8 @@ from shake_core.operations.steps import (
 )
 from shake_core.operations.undoing import plan_undo
 from shake_core.session.session import Session
-from shake_core.store.requests import Event, State, slots_of
 from shake_core.store.home import Home
-from pathlib import Path
+from shake_core.store.requests import Event, State, slots_of
 
 
 class Run(Struct, frozen=True):
@@ -52,7 +53,9 @@ def request_undo(session: Session) -> str:
     with transition(session):
         require_writable(session)
         if (waiting := pending(session)) and waiting.removes:
-            return tr("The last shake has not run yet; {command} cancel withdraws it.", command=session.host.command)
+            return tr(
+                "The last shake has not run yet; {command} cancel withdraws it.", command=session.host.command
+            )
         if not (fragments := plan_undo(session).fragments):
             return tr("Nothing to undo.")
         _replace_request(session, Request(Action.UNDO, refs=tuple(fragment.ref for fragment in fragments)))

@@ -9,6 +9,8 @@ from shake_core.model.request import Action, Request
 from shake_core.model.text import short
 from shake_core.operations.batch import Batch
 from shake_core.operations.status import pending
+from shake_core.rules.cost import Forecast
+from shake_core.rules.cost import forecast as make_forecast
 from shake_core.rules.plan import Plan
 from shake_core.session.session import Session
 
@@ -54,24 +56,28 @@ class Receipt:
             return tr("{host} cannot undo this; the text still reads back.", host=self._host.title)
         more = self._meter.scale(max(0, self._deep_frees - batch.change.saved))
         if more > batch.change.usage * _WORTH_A_MENTION:
-            return tr("{command} undo puts them back; {command} deep would free {more} more.", command=command, more=short(more))
+            return tr(
+                "{command} undo puts them back; {command} deep would free {more} more.",
+                command=command,
+                more=short(more),
+            )
         return tr("{command} undo puts them back.", command=command)
 
 
 def nothing_to_free(session: Session, plan: Plan) -> str:
-    size = short(plan.forecast.before)
+    size = short(_forecast(session, plan).before)
     if not plan.deep and (deep := session.plan(deep=True)).saved:
         return tr(
             "{size} tokens, and no large old result; {command} deep would free {deep}.",
             size=size,
             command=session.host.command,
-            deep=short(deep.forecast.saved),
+            deep=short(_forecast(session, deep).saved),
         )
     return tr("{size} tokens, and nothing to free.", size=size)
 
 
 def status_line(session: Session, *, automatic: bool) -> str:
-    standard, deep = session.plan().forecast, session.plan(deep=True).forecast
+    standard, deep = _forecast(session, session.plan()), _forecast(session, session.plan(deep=True))
     sentences = [
         tr(
             "{size} tokens. {command} would free {standard}, {command} deep {deep}.",
@@ -91,10 +97,14 @@ def status_line(session: Session, *, automatic: bool) -> str:
 
 def figure(session: Session) -> str:
     """For a status line, which has little room."""
-    forecast = session.plan(deep=True).forecast
+    forecast = _forecast(session, session.plan(deep=True))
     size = short(forecast.before)
     if session.slot.failure():
         return tr("{size}, failed: see {command} status", size=size, command=session.host.command)
     if not forecast.saved or session.read_only:
         return size
     return tr("{size}, {free} can go", size=size, free=short(forecast.saved))
+
+
+def _forecast(session: Session, plan: Plan) -> Forecast:
+    return make_forecast(session.measurer.basis(plan.context), plan.total, plan.saved, 0)

@@ -10,7 +10,10 @@ from shake_core.session.session import Session
 
 def nothing_to_free(session: Session, plan: Plan) -> Outcome:
     if not plan.deep and (deep := session.plan(deep=True, settings=plan.settings)).saved:
-        pointer = tr("A standard shake frees nothing here; a deep one (--deep) would free ~{tokens:,} tokens.", tokens=deep.saved)
+        pointer = tr(
+            "A standard shake frees nothing here; a deep one (--deep) would free ~{tokens:,} tokens.",
+            tokens=deep.saved,
+        )
         return Outcome(Result.NOTHING, pointer)
     return Outcome(Result.NOTHING, tr("No cleanup needed."))
 
@@ -18,10 +21,15 @@ def nothing_to_free(session: Session, plan: Plan) -> Outcome:
 def scheduled(session: Session, plan: Plan) -> str:
     if not plan.deep:
         return tr("Scheduled a shake of ~{tokens:,} tokens. {when}", tokens=plan.saved, when=timing(session))
-    sentences = [tr("Scheduled a deep shake of ~{tokens:,} tokens. {when}", tokens=plan.saved, when=timing(session))]
+    sentences = [
+        tr("Scheduled a deep shake of ~{tokens:,} tokens. {when}", tokens=plan.saved, when=timing(session))
+    ]
     if not plan.context.traits.unfolds:
         sentences.append(
-            tr("{host} cannot undo it once it has run; until then it can be cancelled.", host=session.host.title)
+            tr(
+                "{host} cannot undo it once it has run; until then it can be cancelled.",
+                host=session.host.title,
+            )
         )
     return " ".join(sentences)
 
@@ -29,7 +37,9 @@ def scheduled(session: Session, plan: Plan) -> str:
 def written(session: Session, batch: Batch) -> Outcome:
     change, host = batch.change, session.host
     if not change:
-        return Outcome(Result.NOTHING, tr("No cleanup needed: what was chosen has changed or left the context."))
+        return Outcome(
+            Result.NOTHING, tr("No cleanup needed: what was chosen has changed or left the context.")
+        )
     sizes = {"before": batch.before, "after": batch.after}
     effect = tr("It takes effect when {host} next opens the session.", host=host.title)
     if change.restored:
@@ -56,6 +66,8 @@ def written(session: Session, batch: Batch) -> Outcome:
             )
         )
     if not session.setup.installed():
-        sentences.append(tr("The model cannot read them back until you run `shake install {name}`.", name=host.name))
+        sentences.append(
+            tr("The model cannot read them back until you run `shake install {name}`.", name=host.name)
+        )
     refs = [fragment.ref for fragment in change.fragments]
     return Outcome(Result.APPLIED, " ".join(sentences), batch.before - batch.after, refs)

@@ -52,7 +52,10 @@ def launcher(session: Session, flags: Sequence[str] = ()) -> Launch:
     name, *arguments = host.resume_command(session.transcript)
     if not (program := shutil.which(name)):
         raise Refused(
-            tr("`{name}` is not on the PATH, so nothing was applied; install it, or use `shake apply`.", name=name)
+            tr(
+                "`{name}` is not on the PATH, so nothing was applied; install it, or use `shake apply`.",
+                name=name,
+            )
         )
     foreign = not host.owns(session.path, session.host_folder)
     if foreign and str(session.path) not in arguments:
@@ -66,12 +69,16 @@ def launcher(session: Session, flags: Sequence[str] = ()) -> Launch:
             )
         )
     if not host.serves_every_session and session.activity().running:
-        raise Refused(tr("{host} already has this session open; nothing changed, so carry on there.", host=host.title))
+        raise Refused(
+            tr("{host} already has this session open; nothing changed, so carry on there.", host=host.title)
+        )
     end = arguments.index("--") if "--" in arguments else len(arguments)
     arguments[end:end] = flags
     folder = Path(session.cwd).absolute() if Path(session.cwd).is_dir() else Path.cwd()
     warning = _warning(session, [name, *arguments], folder) if foreign else ""
-    return Launch(session, [str(Path(program).absolute()), *arguments], folder, _announcement(session), warning)
+    return Launch(
+        session, [str(Path(program).absolute()), *arguments], folder, _announcement(session), warning
+    )
 
 
 def _announcement(session: Session) -> str:

@@ -84,19 +84,25 @@ class Core:
                 )
             )
         if not question.get("log"):
-            raise Refused(tr("{host} is not saving this session, so it cannot be shaken.", host=self._host.title))
+            raise Refused(
+                tr("{host} is not saving this session, so it cannot be shaken.", host=self._host.title)
+            )
         if verb.startswith("auto"):
             return _said(automatic.set_session_auto(self._home, _log(question), verb == "auto on"))
         if not _has_log(question):
             return _said(tr("Nothing has been said in this session yet."))
         session = self._session(question)
         if verb == "status":
-            return _said(receipts.status_line(session, automatic=automatic.is_automatic(self._home, session.path)))
+            return _said(
+                receipts.status_line(session, automatic=automatic.is_automatic(self._home, session.path))
+            )
         if verb == "cancel":
             return _said(cancel(session).message)
         if verb == "review":
             return _review(session)
-        obstacle = live.request_undo(session) if verb == "undo" else live.request_shake(session, deep=verb == "deep")
+        obstacle = (
+            live.request_undo(session) if verb == "undo" else live.request_shake(session, deep=verb == "deep")
+        )
         return _said(obstacle, due=not obstacle)
 
     def _check(self, question: Record) -> Record:
@@ -131,7 +137,9 @@ class Core:
             return {"error": self._failed(_log(question), explain(error))}
         if run is None:
             return nothing
-        records = {"seq": run.batch.change.seq, "records": run.batch.records} if question.get("records") else {}
+        records = (
+            {"seq": run.batch.change.seq, "records": run.batch.records} if question.get("records") else {}
+        )
         return {"changed": bool(run.batch.records), "text": run.receipt, **records}
 
     def _done(self, question: Record) -> Record:
@@ -158,7 +166,7 @@ class Core:
         return {}
 
     def _failed(self, log: Path, reason: str) -> str:
-        """The request is dropped and automatic mode goes off, so that a failure is told once and never loops."""
+        """The request is dropped and automatic mode goes off, so a failure is told once and never loops."""
         with suppress(OSError):
             live.abandon(self._home, log, reason)
         with suppress(OSError):

@@ -14,7 +14,12 @@ from shake_core.session.finding import Found
 from shake_core.session.reading import Page, find_fragment
 from shake_core.session.session import Session
 
-_IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
+_IMAGE_TYPES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+}
 """By how its file starts, each type that all providers take. A wrong type would fail the whole request."""
 
 
@@ -65,7 +70,11 @@ def _find(session: Session, arguments: Any) -> Found:
 
 def _given(arguments: Any, required: str, *optional: str) -> Record | None:
     """The arguments that have a value, or None if they are not these. Models send null for "left out"."""
-    if not isinstance(arguments, dict) or required not in arguments or arguments.keys() - {required, *optional}:
+    if (
+        not isinstance(arguments, dict)
+        or required not in arguments
+        or arguments.keys() - {required, *optional}
+    ):
         return None
     return {name: value for name, value in arguments.items() if value is not None or name == required}
 

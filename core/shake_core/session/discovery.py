@@ -9,11 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from shake_core.hosts import HOSTS
-from shake_core.model.language import tr
 from shake_core.hosts.host import Host
-from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.errors import LogError, Refused, ShakeError
+from shake_core.model.language import tr
 from shake_core.store.home import Home
 from shake_core.store.originals import Vault
 
@@ -49,7 +48,7 @@ class Listing(Struct, frozen=True):
                     break
         except (ShakeError, OSError):  # It is still listed, and opening it says what is wrong.
             return Glance()
-        return Glance(transcript.title, transcript.cwd, transcript.subagent)
+        return Glance(transcript.title, transcript.cwd)
 
 
 def list_sessions() -> list[Listing]:
@@ -103,7 +102,10 @@ def locate(session: str | os.PathLike[str]) -> Path:
         return matches[0].path.resolve()
     if not matches:
         raise Refused(
-            tr("There is no log or session called {name}; `shake list` shows the sessions here.", name=repr(name))
+            tr(
+                "There is no log or session called {name}; `shake list` shows the sessions here.",
+                name=repr(name),
+            )
         )
     raise Refused(
         tr(
@@ -157,6 +159,10 @@ def _log_in(folder: Path) -> Path:
         return newest_session(folder).path
     if len(logs) > 1:
         raise Refused(
-            tr("{folder} holds {number} session logs; give the path of the one you mean.", folder=folder, number=len(logs))
+            tr(
+                "{folder} holds {number} session logs; give the path of the one you mean.",
+                folder=folder,
+                number=len(logs),
+            )
         )
     return logs[0]

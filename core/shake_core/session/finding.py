@@ -70,7 +70,8 @@ class Finder:
 
         spellings, total = _spellings(query), 0
         cursors: dict[Fragment, Iterator[int]] = {}
-        for fragment in sorted(reversed(fragments), key=_repeats_others):
+        newest_first = fragments[::-1]
+        for fragment in sorted(newest_first, key=_repeats_others):
             folded = self._folded.get(fragment.checksum, b"")
             for needle in spellings if fragment.kind is Kind.CALL else spellings[:1]:
                 if count := folded.count(needle):
@@ -129,4 +130,6 @@ def _in_turn(cursors: dict[Fragment, Iterator[int]]) -> Iterator[tuple[Fragment,
 
 def _match(fragment: Fragment, text: str, offset: int, length: int, width: int) -> Match:
     start = max(0, offset - width // 3)
-    return Match(fragment.ref, clip(fragment.label, _LABEL_WIDTH), offset, text[start : start + length + width])
+    return Match(
+        fragment.ref, clip(fragment.label, _LABEL_WIDTH), offset, text[start : start + length + width]
+    )

@@ -4,26 +4,25 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from shake_core.hosts.host import Activity, Setup
 from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.callbacks import Count, Progress
 from shake_core.model.context import Context
-from shake_core.model.errors import Held, Refused, ShakeError
+from shake_core.model.errors import Held, Refused
+from shake_core.model.fragments import Fragment, Kind
 from shake_core.model.language import tr
 from shake_core.model.meter import Meter
-from shake_core.session.measuring import Measurer
-from shake_core.session.finding import MAX_MATCHES, Finder, Found
-from shake_core.model.fragments import Fragment, Kind
 from shake_core.model.records import parse
 from shake_core.model.settings import Settings
 from shake_core.rules.plan import Plan, make_plan
 from shake_core.session.discovery import host_of, locate
+from shake_core.session.finding import MAX_MATCHES, Finder, Found
+from shake_core.session.measuring import Measurer
 from shake_core.session.reading import Page, find_fragment, fragment_text, fragment_texts, page_of
 from shake_core.store.choices import load_choices, save_choices
 from shake_core.store.config import load_settings, reading_settings

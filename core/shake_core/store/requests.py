@@ -18,9 +18,9 @@ from msgspec.structs import replace
 
 from shake_core.model.errors import Refused
 from shake_core.model.language import tr
-from shake_core.store.home import log_hash
 from shake_core.model.request import Request
 from shake_core.store.files import load, make_private_folder, store, write_atomically
+from shake_core.store.home import log_hash
 
 _LOCK_SECONDS = 20
 
@@ -106,7 +106,9 @@ class Slot:
         """Make a transition. The caller holds the lock."""
         state = self.state()
         if (target := TRANSITIONS.get((state, event))) is None:
-            raise Refused(tr("Cannot {event} a request that is {state}; nothing changed.", event=event, state=state))
+            raise Refused(
+                tr("Cannot {event} a request that is {state}; nothing changed.", event=event, state=state)
+            )
         if target is State.NONE:
             self.path.unlink(missing_ok=True)
         else:

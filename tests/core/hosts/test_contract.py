@@ -106,7 +106,8 @@ def test_what_the_first_release_stored_still_opens(host, tmp_path):
     )
     assert list(session.choices().values()) == [False]
     promised = core.status(session).request.saved
-    assert core.apply(session).saved_tokens == promised
+    # DSH's notes, which that release reckoned with, are no longer sent.
+    assert 0 <= core.apply(session).saved_tokens - promised <= 6
 
 
 def test_the_example_in_the_library_page_runs(session, monkeypatch, capsys):

@@ -6,13 +6,13 @@ of caching again; what is kept by default) and tests/tui (the screen).
 
 import json
 import os
-
 import re
+
 import pytest
 import zstandard
 
 import shake_core as core
-from shake_core import Held, Kind, LogError, PartKind, Refused, Role, Session, Settings
+from shake_core import Held, Kind, PartKind, Refused, Role, Session, Settings
 from shake_core.log.file import LogFile
 from shake_core.model.records import encode_lines
 from shake_core.rules.candidates import IMAGE_TOKENS

@@ -101,7 +101,10 @@ def test_a_failure_drops_the_request_and_turns_automatic_shakes_off(shim, monkey
     with monkeypatch.context() as patch:
         patch.setattr(core.HOSTS["pi"], "records_for", lambda *_: 1 / 0)
         assert "automatic shakes are off" in shim.types()["error"]
-    assert shim("check", moment="prompt") == {"text": "", "due": False} and shim.scribe.log.read_bytes() == before
+    assert (
+        shim("check", moment="prompt") == {"text": "", "due": False}
+        and shim.scribe.log.read_bytes() == before
+    )
     assert re.search("shakes are off.*failed.*ZeroDivision", shim.types("status")["text"])
     assert "failed" in shim("figure")["text"]
 
@@ -138,7 +141,9 @@ def test_an_image_reads_back_as_an_image_or_as_a_note():
 
 def test_the_model_finds_reads_on_and_is_refused_in_english(shim):
     shim.types()
-    (match,) = json.loads(shim.tool("shake_find", query="alpha LINE 0042", ref=None)["content"][0]["text"])["matches"]
+    (match,) = json.loads(shim.tool("shake_find", query="alpha LINE 0042", ref=None)["content"][0]["text"])[
+        "matches"
+    ]
     page = shim.tool("shake_read", ref=match["ref"], offset=match["offset"], limit=15)
     assert json.loads(page["content"][0]["text"])["text"] == "ALPHA line 0042"
     assert match["ref"] in shim.tool("shake_find", query="")["content"][0]["text"]
@@ -147,7 +152,13 @@ def test_the_model_finds_reads_on_and_is_refused_in_english(shim):
         gettext = staticmethod(str.upper)
 
     use_catalogue(Shouting())
-    for bad in ({}, {"query": 1}, {"query": " "}, {"query": "a", "log": "/"}, {"query": "a", "ref": "shake:1:0:0:0"}):
+    for bad in (
+        {},
+        {"query": 1},
+        {"query": " "},
+        {"query": "a", "log": "/"},
+        {"query": "a", "ref": "shake:1:0:0:0"},
+    ):
         answer = shim.tool("shake_find", **bad)
         assert answer["isError"] and not answer["content"][0]["text"].isupper()
 
@@ -156,9 +167,17 @@ def test_the_process_answers_line_by_line_in_any_locale_and_ends_with_its_host(s
     shim.types()
     host = core.HOSTS["pi"]
     command = shim_config(Home.default(), host, host.folder())["command"]
-    question = {"id": 7, "op": "tool", "log": str(shim.scribe.log), "name": "shake_find", "args": {"query": "第42行"}}
+    question = {
+        "id": 7,
+        "op": "tool",
+        "log": str(shim.scribe.log),
+        "name": "shake_find",
+        "args": {"query": "第42行"},
+    }
     lines = b"not json\n[]\n" + json.dumps(question, ensure_ascii=False).encode() + b'\n{"op": "later"}\n'
-    output = subprocess.run(command, input=lines, capture_output=True, env={"PYTHONIOENCODING": "gbk"}, check=True)
+    output = subprocess.run(
+        command, input=lines, capture_output=True, env={"PYTHONIOENCODING": "gbk"}, check=True
+    )
     garbled, misshapen, found, unknown = map(json.loads, output.stdout.splitlines())
     assert "error" in garbled and "error" in misshapen and "shake install" in unknown["error"]
     assert found["id"] == 7 and "第42行 上下文" in found["content"][0]["text"]

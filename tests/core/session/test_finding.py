@@ -16,14 +16,22 @@ def shaken(scribe, *steps, deep=False):
 
 @pytest.mark.parametrize(
     ("query", "original"),
-    [("GRÖßE", "Größe"), ("οδος", "ΟΔΟΣ"), ("A.*B [", "a.*b ["), ("上下文", "上下文"), ("\ud83d ", "\ud83d ")],
+    [
+        ("GRÖßE", "Größe"),
+        ("οδος", "ΟΔΟΣ"),
+        ("A.*B [", "a.*b ["),
+        ("上下文", "上下文"),
+        ("\ud83d ", "\ud83d "),
+    ],
 )
 def test_an_offset_can_be_passed_to_read(scribe, query, original):
     session = shaken(scribe, [Run("a", ODD + bulk("A") + "第一 上下文")])
     (match,) = session.find(query).matches
     assert session.read(match.ref, match.offset, len(query)).text == original
     assert original in match.excerpt and "cat a" in match.label
-    assert list(core.matches_in(session.text(match.ref), query)) == [(match.offset, match.offset + len(query))]
+    assert list(core.matches_in(session.text(match.ref), query)) == [
+        (match.offset, match.offset + len(query))
+    ]
 
 
 def test_the_answer_is_bounded_and_no_fragment_crowds_out_another(scribe):
