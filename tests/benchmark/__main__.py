@@ -1,47 +1,39 @@
-"""Build logs, time every interface, and print a Markdown table. Linux only."""
+"""Build large logs from real ones, time every interface, and print a Markdown table. Linux only."""
 
 import argparse
 import os
 import platform
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmark.cases import Benchmark
-from tests.benchmark.running import cost_of
+from tests.benchmark import commands, live, screens
+from tests.benchmark.bench import Bench
 
-PEER = "cozempic==1.8.39"
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        *(commands.plans, commands.tools, commands.scaling),
+        *(screens.frames, screens.huge, screens.keys, screens.picker),
+        *(live.receipts, live.idling),
+    )
+}
 
 
 def main():
-    sections = ("plans", "screens", "huge", "keys", "reads", "picker", "scaling")
     parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    parser.add_argument("sources", type=Path, metavar="FOLDER", help="a folder of real Claude Code logs")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--peer", type=Path, help=f"the program of {PEER}; by default it is installed afresh")
-    parser.add_argument("--log", type=Path, help="a real Claude Code log of about 4 MB, to time as well")
+    parser.add_argument("--peer", type=Path, help="cozempic's program; by default it is installed afresh")
     arguments = parser.parse_args()
+    print(platform.system(), platform.machine(), os.cpu_count(), "cores, Python", platform.python_version())
+    print("\n| What | Host | Measured | Ratio |\n|---|---|---|---|")
     with TemporaryDirectory() as scratch:
-        folder, peer = Path(scratch), arguments.peer
-        if not peer and "plans" in arguments.only:
-            subprocess.run([sys.executable, "-m", "venv", folder / "peer"], check=True)
-            subprocess.run([folder / "peer/bin/pip", "install", "--quiet", PEER], check=True)
-            peer = folder / "peer/bin/cozempic"
-        benchmark = Benchmark(folder, peer, arguments.repeats)
-        cost_of(
-            [sys.executable, "-c", "import shake_tui.cli, shake_tui.ui.screens.flows, shake_tui.ui.app"],
-            benchmark.env,
+        bench = Bench(
+            Path(scratch), sorted(arguments.sources.glob("*.jsonl")), arguments.repeats, arguments.peer
         )
-        print(
-            f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
-            f"Python {platform.python_version()}\n"
-        )
-        print("| What | Host | Measured | Ratio | Target | Met |\n|---|---|---|---|---|---|")
         for section in arguments.only:
-            getattr(benchmark, section)()
-            if section == "plans" and arguments.log:
-                benchmark.real_log(arguments.log)
+            SECTIONS[section](bench)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import fcntl
 import os
 import pty
 import select
-import statistics
 import struct
 import subprocess
 import sys
@@ -30,10 +29,6 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
-
-    @classmethod
-    def median(cls, costs):
-        return cls(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def cost_of(command, env, stdin=b""):

@@ -73,6 +73,8 @@ class Host(ABC):
     deferrals: Mapping[str, str] = {}
     """By the code that the host's shim gives, why a request cannot run now and when it will."""
 
+    shakes_between_steps = True
+    """Whether it can take a shake inside a turn, and not only between turns."""
     unfolds = True
     """Whether folded steps can be put back."""
     labels_messages = False

@@ -48,7 +48,7 @@ class Listing(Struct, frozen=True):
                     break
         except (ShakeError, OSError):  # It is still listed, and opening it says what is wrong.
             return Glance()
-        return Glance(transcript.title, transcript.cwd)
+        return Glance(transcript.title, transcript.cwd, transcript.subagent)
 
 
 def list_sessions() -> list[Listing]:

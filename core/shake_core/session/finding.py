@@ -74,7 +74,8 @@ class Finder:
         for fragment in sorted(newest_first, key=_repeats_others):
             folded = self._folded.get(fragment.checksum, b"")
             for needle in spellings if fragment.kind is Kind.CALL else spellings[:1]:
-                if count := folded.count(needle):
+                # Looking for one byte is many times quicker, and rules out most texts of another script.
+                if needle[0] in folded and (count := folded.count(needle)):
                     total += count
                     cursors.setdefault(fragment, _offsets(folded, needle))
         chosen = list(islice(_in_turn(cursors), limit))
