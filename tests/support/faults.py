@@ -8,20 +8,36 @@ import sys
 from pathlib import Path
 
 
-def run_with_fault(fault, step, log, *command):
-    """`step` is "write", for halfway through the batch, or the number of a step that changes a file."""
-    arguments = [sys.executable, __file__, fault, str(step), command[0], str(log), *command[1:]]
-    return subprocess.run(arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+def run_with_fault(fault, step, log, *command, batch_bytes=0):
+    """`step` is "write" for halfway through the batch, "rename" or "renamed" for either side of the log's
+    replacement, or the number of a step that changes a file. White space fills the batch up to `batch_bytes`.
+    """
+    arguments = [sys.executable, __file__, fault, step, batch_bytes, command[0], log, *command[1:]]
+    return subprocess.run(list(map(str, arguments)), capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
-def killed_at(step, log, *command):
-    return run_with_fault("kill", step, log, *command).returncode == -signal.SIGKILL
+def killed_at(step, log, *command, batch_bytes=0):
+    return run_with_fault("kill", step, log, *command, batch_bytes=batch_bytes).returncode == -signal.SIGKILL
 
 
-def _main(fault, step, *command):
+def _fill_batches(size):
+    from shake_core.operations import batch
+
+    def padded(records, real=batch.encode_lines):
+        # At random, so that a compressed batch has many blocks too.
+        blanks = (os.urandom(size // len(records)).translate(b" \t" * 128) for _ in records)
+        return b"".join(line + next(blanks) + b"\n" for line in real(records).splitlines())
+
+    batch.encode_lines = padded
+
+
+def _main(fault, step, batch_bytes, *command):
     from shake_tui.cli import main
 
-    size, steps = Path(command[1]).stat().st_size, 0
+    log = Path(command[1])
+    size, steps = log.stat().st_size, 0
+    if int(batch_bytes):
+        _fill_batches(int(batch_bytes))
 
     def strike():
         if fault == "kill":
@@ -45,7 +61,14 @@ def _main(fault, step, *command):
             strike()
         return real(descriptor, data)
 
-    os.write = write
+    def replace(source, target, real=os.replace):
+        if step == "rename" and Path(target) == log:
+            strike()
+        real(source, target)
+        if step == "renamed" and Path(target) == log:
+            strike()
+
+    os.write, os.replace = write, replace
     for name in ("fsync", "link", "replace", *["unlink"] * (fault == "kill")):
         setattr(os, name, counted(getattr(os, name)))
     sys.exit(main(command))

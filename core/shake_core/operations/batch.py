@@ -67,6 +67,7 @@ def append(session: Session, batch: Batch, *, asked: bool = False) -> None:
     if not asked:
         session.host.require_stopped(batch.rehearsed, session.home)
     batch.rehearsed.log.commit()
+    session.adopt(batch.rehearsed)
     if (not asked and _has_started(session, batch)) or _was_overtaken(session, batch):
         raise Unconfirmed(
             tr(
@@ -90,10 +91,7 @@ def _has_started(session: Session, batch: Batch) -> bool:
 
 def _was_overtaken(session: Session, batch: Batch) -> bool:
     """Whether the host has added records that carry on from before the batch."""
-    if not batch.rehearsed.log.has_news():
-        return False
-    session.refresh()
-    return not _is_live(session, batch)
+    return session.refresh() and not _is_live(session, batch)
 
 
 def _is_live(session: Session, batch: Batch) -> bool:

@@ -20,6 +20,7 @@ class _Content(NamedTuple):
     call: str = ""
     role: Role | None = None
     """None for a digest, which each host carries in its own way."""
+    error: bool = False
 
 
 def rehearse(transcript: Transcript, before: Context, change: Change, lines: bytes) -> Context:
@@ -49,7 +50,7 @@ def _is_as_meant(before: Context, change: Change, after: Context) -> bool:
         return found == expected
     # Unfolded steps come back from their records, so around them the rest need only be there, in order.
     remaining = iter(found)
-    return all(content in remaining for content in expected)
+    return all(content in remaining for content in expected) and len(found) > len(expected)
 
 
 def _expected(before: Context, change: Change) -> Iterator[_Content]:
@@ -83,7 +84,7 @@ def _content(message: Message, part: Part) -> _Content:
     if message.mark is Mark.DIGEST:
         return _Content(part.kind, part.text)
     role = Role.ASSISTANT if message.excerpt else message.role
-    return _Content(part.kind, part.text, part.call_id or message.call_id, role)
+    return _Content(part.kind, part.text, part.call_id or message.call_id, role, message.error)
 
 
 def _unpaired(context: Context) -> dict[str, int]:

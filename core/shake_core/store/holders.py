@@ -75,7 +75,7 @@ class Holders:
 
     def _adopt_format_1(self) -> None:
         """It kept a note for each copy, naming one log."""
-        for note in self._vault.glob("*.json"):
+        for note in self._vault.glob("[0-9a-f]" * 32 + ".json"):
             if holder := self._load(note):
                 self.add(Path(holder.log), {note.stem})
             note.unlink(missing_ok=True)

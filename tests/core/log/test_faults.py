@@ -66,6 +66,7 @@ def test_a_full_disk_at_each_step_leaves_the_log_as_it_was(scribe):
 
 
 @pytest.mark.parametrize("locked", ["log", "home"])
+@pytest.mark.slow
 def test_a_read_only_folder_is_a_clear_refusal(scribe, locked, home):
     before = scribe.play().log.read_bytes()
     (home / "shake").mkdir()
@@ -80,6 +81,7 @@ def test_a_read_only_folder_is_a_clear_refusal(scribe, locked, home):
     assert scribe.log.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_shake_once(scribe):
     command = [sys.executable, "-m", "shake_tui", "apply", scribe.play().log]
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]

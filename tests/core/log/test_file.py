@@ -111,6 +111,7 @@ def _deep_nesting(file):
         (_deep_nesting, "1,000 levels"),
     ],
 )
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_fits_in_a_gigabyte_and_ten_cpu_seconds(write, limit, tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
