@@ -39,8 +39,17 @@ class Home(Struct, frozen=True):
         return self.cache / "tokens" / log_hash(log)
 
     @property
+    def automatic(self) -> Path:
+        """Holds each session's own choice of automatic mode."""
+        return self.data / "auto"
+
+    def markers(self, host: str) -> Path:
+        """Where a host's shim says which sessions each of its processes has open."""
+        return self.data / "running" / host
+
+    @property
     def pi_markers(self) -> Path:
-        return self.data / "running" / "pi"
+        return self.markers("pi")
 
 
 def file_name(session_id: str, log: Path) -> str:

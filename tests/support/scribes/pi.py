@@ -14,6 +14,7 @@ class PiScribe(Scribe):
 
     def _begin(self):
         self._leaf = None
+        self.route = {"api": "anthropic-messages", "provider": "loopback", "model": "claude-scripted"}
         self._pending.append(
             {"type": "session", "version": 3, "id": self.id, "timestamp": TIME, "cwd": self.cwd}
         )
@@ -26,6 +27,12 @@ class PiScribe(Scribe):
         self._pending.append(
             {"type": kind, "id": self._leaf, "parentId": parent, "timestamp": TIME, **fields}
         )
+
+    def add(self, kind, **fields):
+        """Append one entry to the log as it is now, and return its id."""
+        self.play([]).entry(kind, **fields)
+        self.flush()
+        return self._leaf
 
     def _turn(self, prompt, replies):
         self.entry(
@@ -41,9 +48,8 @@ class PiScribe(Scribe):
             content = [self._block(act, ids) for act in reply]
             counts = {"input": self.usage, "output": 0, "cacheRead": 0, "cacheWrite": 0}
             usage = counts | {"totalTokens": self.usage, "cost": dict.fromkeys([*counts, "total"], 0)}
-            route = {"api": "anthropic-messages", "provider": "loopback", "model": "claude-scripted"}
             ending = {"usage": usage, "stopReason": "toolUse" if ids else "stop", "timestamp": MILLISECONDS}
-            self.entry("message", message={"role": "assistant", "content": content, **route, **ending})
+            self.entry("message", message={"role": "assistant", "content": content, **self.route, **ending})
             for act in reply:
                 if isinstance(act, Call):
                     block = {"type": "text", "text": act.output}
@@ -69,7 +75,5 @@ class PiScribe(Scribe):
                 return {"type": "text", "text": text}
         return {"type": "toolCall", "id": ids[id(act)], "name": act.tool, "arguments": act.arguments}
 
-    def compact(self):
-        self.play([])
-        self.entry("compaction", summary="A summary.", firstKeptEntryId="none", tokensBefore=self.usage)
-        self.flush()
+    def compact(self, first_kept="none"):
+        self.add("compaction", summary="A summary.", firstKeptEntryId=first_kept, tokensBefore=self.usage)

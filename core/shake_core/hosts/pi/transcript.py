@@ -17,7 +17,7 @@ from shake_core.hosts.pi.entries import (
     with_content,
 )
 from shake_core.hosts.pi.preface import Note, Preface
-from shake_core.hosts.transcript import Transcript, broken_chain, stamped
+from shake_core.hosts.transcript import Transcript, broken_chain, milliseconds, stamped
 from shake_core.log.file import LogFile, Place
 from shake_core.model.context import Binding, Context, Mark, Message, Part, PartKind, Role, Thinking, Traits
 from shake_core.model.fragments import STAMP_KEY, Ledger, Stamp
@@ -56,6 +56,7 @@ class PiTranscript(Transcript):
         self._notes: dict[str, Note] = {}
         """Those of the batch that is being read."""
         self._linked = True
+        self._warmed = 0
 
     @staticmethod
     def mend(line: bytes) -> bytes:
@@ -87,8 +88,10 @@ class PiTranscript(Transcript):
         return [*super().notices, *(broken_chain(root.place) for root in path[:1] if root.parent)]
 
     def versions(self, key: str) -> Iterator[Record]:
+        if key not in self._versions and key in self.entries:  # An entry with no message has one version.
+            yield self.entries[key].place.fetch()
         entries = reversed(self._versions.get(key, ()))
-        return (self.record_of(entry) for entry in entries if entry.stamp or not entry.omits)
+        yield from (self.record_of(entry) for entry in entries if entry.stamp or not entry.omits)
 
     def current(self, key: str) -> Record:
         entry = self.entry_of(key)
@@ -127,6 +130,7 @@ class PiTranscript(Transcript):
             model=branch.model[1],
             epoch=self.epoch,
             cwd=self.cwd,
+            warmed=self._warmed,
         )
 
     def _sent(self, branch: Branch) -> Iterator[Message]:
@@ -186,6 +190,8 @@ class PiTranscript(Transcript):
             self._notes = {}
             self._take_entry(entry, record)
         self._last = self.entries[identity] = entry
+        if place.drafted:  # A running pi moves on to what it appends.
+            self.live_leaf = None
 
     def _begin(self, header: Record) -> None:
         self.session_id, self.cwd = string(header["id"]), string(header.get("cwd", ""))
@@ -247,6 +253,8 @@ class PiTranscript(Transcript):
                 self._messages.clear()
             case "model_change":
                 entry.model = _model(record, "modelId")
+            case "usage" if record.get("kind") == "cache_warm":
+                self._warmed = milliseconds(record.get("timestamp"))
             case "session_info":
                 self.title = string(record.get("name") or self.title)
             case "custom" if preface := Preface.on(record):
