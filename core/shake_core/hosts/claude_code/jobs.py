@@ -1,4 +1,4 @@
-"""Which results hold the handle of a background shell, agent, monitor or workflow that is still running."""
+"""Which results hold the handle of a background shell, agent, monitor, workflow or timer that is running."""
 
 import re
 
@@ -40,12 +40,16 @@ class Jobs:
 def _started(outcome: Record) -> object:
     if outcome.get("status") in _LAUNCHED:
         return outcome.get("agentId") or outcome.get("taskId")
+    if "humanSchedule" in outcome:  # On a resume, Claude Code sets its timers again from these results.
+        return outcome.get("id")
     if "timeoutMs" in outcome:  # A monitor. The task list's tools have a `taskId` too.
         return outcome.get("taskId")
     return outcome.get("backgroundTaskId") or outcome.get("resumedAgentId")
 
 
 def _ended(outcome: Record) -> object:
+    if outcome.keys() <= {"id", "endedLoopWakeup"}:  # CronDelete.
+        return outcome.get("id")
     if "message" in outcome:  # TaskStop, which used to be KillShell.
         return outcome.get("task_id") or outcome.get("shell_id")
     polled = outcome.get("task", outcome)  # TaskOutput, which used to be BashOutput.

@@ -1,18 +1,49 @@
 """The messages that one row of a Claude Code log contributes."""
 
+from msgspec.structs import replace
+
 from shake_core.hosts.claude_code.attachments import contents_of
+from shake_core.hosts.transcript import stamped
+from shake_core.model.fragments import Stamp
+from shake_core.model.context import Mark
 from shake_core.model.context import Flight, Message, Part, PartKind, Role
 from shake_core.model.families import binding_of
 from shake_core.model.records import JsonPath, Record, as_text, string
 from shake_core.model.usage import Usage
 from shake_core.tokens.media import measure
 
+SYNTHETIC = "<synthetic>"
+"""In place of the model's name, on a reply that no model wrote."""
+
 _CONTENT = ("message", "content")
 _HOSTS_OWN_WORDS = ("<local-command-", "<command-name>", "<task-notification>")
 _TOOL_REFERENCE = "tool_reference"
 
 
-def messages_of(row: Record, usage: Usage | None = None) -> tuple[Message, ...]:
+def messages_of(row: Record, stamp: Stamp | None, usage: Usage | None = None) -> tuple[Message, ...]:
+    messages = _messages(row, usage)
+    if stamp is None:
+        return messages
+    if stamp.mark is Mark.DIGEST and not messages:
+        messages = (Message(row["uuid"], Role.SYSTEM, (Part(PartKind.WITHHELD, "", row["uuid"], ()),)),)
+    if stamp.mark is Mark.CONTROL:
+        messages = tuple(replace(message, error=False) for message in messages)
+    if len(messages) == 1:
+        return (stamped(messages[0], stamp),)
+    return tuple(stamped(message, _share_of(stamp, message)) for message in messages)
+
+
+def _share_of(stamp: Stamp, message: Message) -> Stamp | None:
+    """A row may hold several results; the stamp concerns those that its fragments came from."""
+    blocks = {part.path[: len(_CONTENT) + 1] for part in message.parts}
+    fragments = tuple(each for each in stamp.fragments if each.pieces[0].path[: len(_CONTENT) + 1] in blocks)
+    if not fragments:
+        return None
+    share = replace(stamp, fragments=fragments)
+    return replace(share, mark=Mark.SHAKEN if fragments[-1].ref in share.refs else Mark.RESTORED)
+
+
+def _messages(row: Record, usage: Usage | None) -> tuple[Message, ...]:
     key, kind = row["uuid"], row["type"]
     if kind == "assistant":
         return () if row.get("isApiErrorMessage") else (_reply(row["message"], key, usage),)
@@ -29,8 +60,9 @@ def messages_of(row: Record, usage: Usage | None = None) -> tuple[Message, ...]:
 
 def _reply(message: Record, key: str, usage: Usage | None) -> Message:
     parts = _parts(message["content"], key, _CONTENT) or (Part(PartKind.WITHHELD, "", key, _CONTENT),)
-    binding = binding_of(string(message.get("model", "")), anthropic_api=True)
-    return Message(key, Role.ASSISTANT, parts, binding=binding, usage=usage)
+    if (model := string(message.get("model", ""))) == SYNTHETIC:
+        return Message(key, Role.ASSISTANT, parts, error=True)
+    return Message(key, Role.ASSISTANT, parts, binding=binding_of(model, anthropic_api=True), usage=usage)
 
 
 def _from_user(row: Record, key: str) -> tuple[Message, ...]:
