@@ -183,5 +183,6 @@ def test_logs_of_old_versions_resume_as_read(agent, shared):
         for deep in (False, True):
             agent.id = str(uuid4())
             (project / f"{agent.id}.jsonl").write_bytes(log.read_bytes())
+            agent.flags = ["--model", agent.session().context.model]
             shake(agent, deep=deep)
             assert resumes_as_read(agent).refs

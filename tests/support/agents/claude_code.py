@@ -1,13 +1,15 @@
 """Driving the real Claude Code, headless and in its interactive interface."""
 
 import json
+import re
+import time
 from contextlib import closing, contextmanager
 from uuid import uuid4
 
 import psutil
 
 from tests.support.agents.agent import Agent
-from tests.support.story import Call, Say
+from tests.support.story import STORY, Call, Say
 from tests.support.tmux import Tmux
 
 _OPTIONS = ["--model", "opus", "--permission-mode", "manual", "--allowedTools", "Bash,Read"]
@@ -64,6 +66,7 @@ class ClaudeCode(Agent):
         with closing(Terminal(self, ["claude", *_OPTIONS, *self.flags, *session], size)) as terminal:
             terminal.wait_for("manual mode")
             yield terminal
+            terminal.quit()
 
     def _skip_first_questions(self):
         path = self.folder / ".claude.json"
@@ -91,7 +94,12 @@ class Terminal(Tmux):
         """Script a turn. The result waits for its end, and gives its requests."""
         model, end = self._agent.model, f"Finished {uuid4().hex[:6]}."
         first = len(model.requests)
-        model.script = [*map(self._agent._acted, replies), [Say(end)]]
+        model.script = [*map(self._agent._acted, replies)]
+        last = model.script[-1] if replies else None
+        if isinstance(last, list) and not any(isinstance(act, Call) for act in last):
+            last.append(Say(end))
+        else:
+            model.script.append([Say(end)])
 
         def finished():
             self.until(lambda: end in self.screen() and "esc to interrupt" not in self.screen())
@@ -99,26 +107,35 @@ class Terminal(Tmux):
 
         return finished
 
-    def say(self, prompt, *replies):
-        """Take one turn, and return the first request of it."""
+    def turn(self, prompt, *replies):
         finished = self.expect(*replies)
         self.enter(prompt)
-        return finished()[0]
+        return finished()
 
-    def command(self, text, answer):
-        """Type a command, and wait for a new line that holds `answer`."""
+    def say(self, prompt, *replies):
+        """Take one turn, and return the first request of it."""
+        return self.turn(prompt, *replies)[0]
+
+    def play(self, story=STORY):
+        for prompt, replies in story:
+            self.turn(prompt, *replies)
+        return self._agent.model.requests[-1]
+
+    def shake(self, words=""):
+        """Type the command. The result is its receipt, and the seconds from Enter until that shows."""
         seen = self.notices()
-        self.enter(text)
-        return self.wait_for_notice(answer, seen)
+        self.enter(f"/shake {words}")
+        start = time.monotonic()
+        return self.wait_for_notice(seen=seen), time.monotonic() - start
 
     def notices(self):
-        """shake's lines in the chat, taken from the log since a reload redraws the screen."""
+        """By uuid, shake's lines in the chat. They come from the log, since a reload redraws the screen."""
         log = dict(self._agent.host.logs(self._agent.folder)).get(self._agent.id)
-        lines = log.read_bytes().splitlines() if log else []
-        rows = [json.loads(line) for line in lines if b'"informational"' in line and line.endswith(b"}")]
-        return {row["uuid"]: row["content"] for row in rows if row.get("content", "").startswith("shake:")}
+        lines = re.findall(rb'(?m)^.{0,200}"informational".*}$', log.read_bytes() if log else b"")
+        rows = map(json.loads, lines)
+        return {row["uuid"]: row["content"] for row in rows if row["content"].startswith("shake:")}
 
-    def wait_for_notice(self, text, seen=()):
+    def wait_for_notice(self, text="", seen=()):
         def fresh():
             return [line for uuid, line in self.notices().items() if uuid not in seen and text in line]
 
@@ -128,6 +145,7 @@ class Terminal(Tmux):
         return [child for child in self.process.children() if "live" in _arguments(child)]
 
     def quit(self):
+        self.press("C-u")
         self.enter("/exit")
         self.until(lambda: not self.running)
 

@@ -1,15 +1,18 @@
 """Claude Code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 
+from shake_core.hosts.claude_code.liveness import UNTOLD, holders, own_marker
 from shake_core.hosts.claude_code.transcript import ClaudeTranscript
-from shake_core.hosts.host import Activity, Host, Setup
-from shake_core.hosts.processes import live_markers
+from shake_core.hosts.host import Activity, Ask, Host, Setup
 from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.change import Change
-from shake_core.model.errors import Refused
+from shake_core.model.errors import Held, Refused
+from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record
 from shake_core.store.home import Home
 
@@ -17,11 +20,23 @@ from shake_core.store.home import Home
 class ClaudeCode(Host):
     name = "claude-code"
     title = "Claude Code"
+    program = "claude"
     variable = "CLAUDE_CONFIG_DIR"
     default_folder = "~/.claude"
     sessions = "projects"
     depth = 1
     keeps_originals = False
+    labels_messages = True
+    shakes_between_steps = False
+    deferrals = MappingProxyType(
+        {
+            "turn": tr_later("Scheduled. It runs when this turn has ended."),
+            "no-reload": tr_later(
+                "Scheduled. Claude Code cannot read its session again here, so it runs when the session ends, "
+                "and is in force from the next resume."
+            ),
+        }
+    )
 
     def recognises(self, first: Record) -> bool:
         return "type" in first and any(
@@ -42,30 +57,56 @@ class ClaudeCode(Host):
             if not log.name.startswith("agent-"):
                 yield log.stem, log
 
+    def log_in(self, folder: Path) -> Path | None:
+        log = folder.with_name(f"{folder.name}.jsonl")
+        return log if log.is_file() else None
+
     def activity(self, transcript: Transcript, home: Home) -> Activity:
-        states = [
-            marker.get("status")
-            for marker in live_markers(
-                (self.folder_of(transcript.log.path) or transcript.folder) / "sessions"
-            )
-            if marker.get("sessionId", transcript.session_id) == transcript.session_id
-        ]
-        return Activity.STOPPED if not states else Activity.BUSY if "busy" in states else Activity.IDLE
+        states = {marker.get("status") for marker in self._holders(transcript)}
+        if not states:
+            return Activity.STOPPED
+        if states == {UNTOLD}:
+            return Activity.UNKNOWN
+        return Activity.BUSY if "busy" in states else Activity.IDLE
+
+    @contextmanager
+    def hold_when_asked(self, transcript: Transcript, home: Home) -> Iterator[Path]:
+        """Only the process that has asked will read the change."""
+        import psutil
+
+        askers = {process.pid for process in psutil.Process().parents()}
+        if any(marker["pid"] not in askers for marker in self._holders(transcript)):
+            raise Held(tr("Another Claude Code has this session open too; the shake waits until that has quit."))
+        yield transcript.log.path
+
+    def when_it_runs(self, transcript: Transcript, home: Home) -> str:
+        from shake_core.hosts.claude_code.hooks import runs_the_mod
+
+        if not (markers := self._holders(transcript)):
+            return tr("It runs when you next open the session in Claude Code's terminal, or with `shake apply`.")
+        if any(runs_the_mod(marker["pid"]) for marker in markers):
+            return super().when_it_runs(transcript, home)
+        return tr("That Claude Code does not run shake's mod, so it takes effect after you have quit it.")
+
+    def serve(self, ask: Ask, home: Home, folder: Path, arguments: Sequence[str]) -> None:
+        from shake_core.hosts.claude_code.hooks import serve
+
+        serve(self, ask, home, folder, arguments)
 
     def calling_session(self, folder: Path, meta: Record) -> str:
         """The environment's session id is wrong after --continue and /clear; the parent's marker is not."""
-        import psutil
-
-        sessions = {marker["pid"]: marker.get("sessionId") for marker in live_markers(folder / "sessions")}
-        for ancestor in psutil.Process().parents():
-            if session_id := sessions.get(ancestor.pid):
-                return str(session_id)
+        if session_id := (own_marker(folder) or {}).get("sessionId"):
+            return str(session_id)
         raise Refused("shake cannot tell which Claude Code session is calling.")
 
     def setup(self, folder: Path, home: Home) -> Setup:
-        from shake_core.hosts.mcp_setup import McpSetup
+        from shake_core.hosts.claude_code.setup import ClaudeSetup
 
-        return McpSetup(self, folder, home, "claude", ("--scope", "user"), folder / "settings.json")
+        return ClaudeSetup(self, folder, home)
 
     def resume_command(self, transcript: Transcript) -> list[str]:
         return ["claude", f"--resume={transcript.session_id}"]
+
+    def _holders(self, transcript: Transcript) -> list[Record]:
+        assert isinstance(transcript, ClaudeTranscript)
+        return holders(transcript, {transcript.folder, self.folder_of(transcript.log.path) or transcript.folder})

@@ -69,10 +69,12 @@ class ClaudeTranscript(Transcript):
 
     @property
     def chain(self) -> list[Row]:
-        """From the root to the leaf."""
+        """From the root to the leaf. A live leaf picks the branch, but cuts nothing off: what follows it is
+        a turn that has begun since Claude Code named it.
+        """
         chain = self.tree.chain()
         leaf = self.rows.get(self.live_leaf or "")
-        return self.tree.chain(leaf.uuid) if leaf and not self._ends_at(chain, leaf) else chain
+        return self.tree.chain(leaf.uuid) if leaf and all(row is not leaf for row in chain) else chain
 
     @property
     def notices(self) -> list[str]:
@@ -102,15 +104,6 @@ class ClaudeTranscript(Transcript):
             if row.kind == "assistant" and metered(row.place.fetch()):
                 return [member.place.fetch() for member in self._replies.members(row)]
         return []
-
-    def _ends_at(self, chain: list[Row], leaf: Row) -> bool:
-        """A running Claude Code names the last message that it shows, and rows of its own may follow that."""
-        for row in reversed(chain):
-            if row is leaf or (row.reply and row.reply == leaf.reply):
-                return True
-            if any(message.role is not Role.SYSTEM for message in self._messages_of(row)):
-                return False
-        return False
 
     def _messages_of(self, row: Row) -> tuple[Message, ...]:
         if (messages := self._messages.get(row.uuid)) is None:
@@ -194,6 +187,7 @@ class ClaudeTranscript(Transcript):
     def _begin(self, record: Record) -> None:
         self.cwd, self._sidechain = string(record.get("cwd", "")), bool(record.get("isSidechain"))
         if self._sidechain:
+            self.subagent = True
             self.read_only = tr("This is a subagent's log, which shake only inspects.")
 
     def _see_envelope(self, record: Record) -> None:

@@ -5,6 +5,7 @@ from shake_core.model.language import tr
 
 TESTED = (2, 1, 358)
 FIRST_WITH_MODS = (2, 1, 287)
+FIRST_WITH_EXPANSION_HOOK = (2, 1, 116)
 
 CHAIN_TYPES = frozenset(("user", "assistant", "attachment", "system", "progress"))
 SIDE_TYPES = frozenset(
