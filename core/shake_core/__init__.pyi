@@ -56,11 +56,15 @@ from .operations.status import pending_plan as pending_plan
 from .operations.status import status as status
 from .operations.undoing import UndoPlan as UndoPlan
 from .operations.undoing import plan_undo as plan_undo
+from .operations.undoing import undo_obstacle as undo_obstacle
 from .rules.candidates import Candidate as Candidate
 from .rules.cost import Cost as Cost
 from .rules.cost import Forecast as Forecast
+from .rules.optional import paste_key as paste_key
+from .rules.optional import turn_key as turn_key
 from .rules.plan import Plan as Plan
 from .rules.reasons import Reason as Reason
+from .rules.thinking import ThinkingLoss as ThinkingLoss
 from .rules.tools import short_name as short_name
 from .rules.tools import subject as subject
 from .session.discovery import Glance as Glance

@@ -5,19 +5,44 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from shake_core.model.context import Mark, Message, Part
+from shake_core.model.context import Mark, Message, Part, PartKind
 from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY, Fragment, Stamp
 from shake_core.model.records import Record, put
 from shake_core.model.settings import Settings
 
 
 class Edit(Struct, frozen=True):
-    """New text for parts of a message: placeholders going in, or fragments coming back."""
+    """New text for parts of a message: placeholders going in, or fragments coming back. An image that is
+    given text turns into a text block.
+    """
 
     message: Message
     texts: Mapping[Part, str]
     fragments: tuple[Fragment, ...] = ()
     restored: tuple[str, ...] = ()
+    blocks: Mapping[Part, Record] = {}
+    """The image that comes back in the place of each of these placeholders."""
+
+    def put_into(self, record: Record, key: str, text_type: str = "text") -> None:
+        """Change the parts that lie in the record with this key."""
+        for part, text in self.texts.items():
+            if part.record == key:
+                is_image = part.kind is PartKind.IMAGE
+                put(record, part.path, {"type": text_type, "text": text} if is_image else text)
+        for part, block in self.blocks.items():
+            if part.record == key:
+                put(record, part.path[:-1], block)
+
+    def stamp(self, key: str, old: Stamp) -> Stamp:
+        """The stamp of the record with this key afterwards."""
+        added = tuple(fragment for fragment in self.fragments if fragment.pieces[0].record == key)
+        restored = set(self.restored)
+        return replace(
+            old,
+            mark=Mark.RESTORED if restored else Mark.SHAKEN,
+            fragments=old.fragments + added,
+            restored=old.restored + tuple(ref for ref in old.refs if ref in restored),
+        )
 
 
 class Fold(Struct, frozen=True):
@@ -87,21 +112,15 @@ class Change(Struct, frozen=True):
         """What no changed record says: the thinking that left, and the digests that are gone."""
         return replace(BLANK_STAMP, fragments=self.thinking_fragments, restored=self._unfolded).dump()
 
-    def revised(self, current: Callable[[str], Record]) -> dict[str, Record]:
-        """Each edited record, by key, with its new text and its stamp."""
+    def revised(self, current: Callable[[str], Record], text_type: str = "text") -> dict[str, Record]:
+        """Each edited record, by key, with its new content and its stamp.
+
+        `text_type` is what the host calls a text block in a message of the user's.
+        """
         records: dict[str, Record] = {}
         for edit in self.edits:
-            for key in dict.fromkeys(part.record for part in edit.texts):
+            for key in dict.fromkeys(part.record for part in (*edit.texts, *edit.blocks)):
                 record = records[key] = records.get(key) or current(key)
-                for part, text in edit.texts.items():
-                    if part.record == key:
-                        put(record, part.path, text)
-                old = Stamp.on(record) or BLANK_STAMP
-                added = tuple(fragment for fragment in edit.fragments if fragment.pieces[0].record == key)
-                record[STAMP_KEY] = replace(
-                    old,
-                    mark=Mark.RESTORED if edit.restored else Mark.SHAKEN,
-                    fragments=old.fragments + added,
-                    restored=old.restored + tuple(ref for ref in old.refs if ref in edit.restored),
-                ).dump()
+                edit.put_into(record, key, text_type)
+                record[STAMP_KEY] = edit.stamp(key, Stamp.on(record) or BLANK_STAMP).dump()
         return records

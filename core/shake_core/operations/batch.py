@@ -11,7 +11,7 @@ from shake_core.model.errors import Held, Refused, Unconfirmed
 from shake_core.model.language import tr
 from shake_core.model.records import Record, encode_lines
 from shake_core.model.request import Action, Request
-from shake_core.operations.drafting import Draft, total_tokens
+from shake_core.operations.drafting import draft, total_tokens
 from shake_core.operations.rehearsal import rehearse
 from shake_core.session.discovery import drop_unneeded_copies
 from shake_core.session.session import Session
@@ -30,8 +30,8 @@ class Batch(Struct, frozen=True):
 def prepare(session: Session, request: Request, *, in_turn: bool = False) -> Batch:
     before = session.context
     try:
-        draft = Draft(session, request, in_turn=in_turn)
-        records = session.host.records_for(session.transcript, draft.change)
+        drafted = draft(session, request, in_turn=in_turn)
+        records = session.host.records_for(session.transcript, drafted.change)
         lines = encode_lines(records)
     except MISSHAPEN as error:
         raise Refused(
@@ -41,10 +41,10 @@ def prepare(session: Session, request: Request, *, in_turn: bool = False) -> Bat
             )
         ) from None
     with session.scratch() as transcript:
-        after = total_tokens(session, rehearse(transcript, before, draft.change, lines))
-    if after > draft.before and request.action in (Action.SHAKE, Action.DEEP):
+        after = total_tokens(session, rehearse(transcript, before, drafted.change, lines))
+    if after > drafted.before and request.action in (Action.SHAKE, Action.DEEP):
         raise Refused(tr("This shake would make the context bigger, so nothing was written."))
-    return Batch(draft.change, records, draft.copy, draft.before, after, transcript)
+    return Batch(drafted.change, records, drafted.copy, drafted.before, after, transcript)
 
 
 def save_originals(session: Session, batch: Batch) -> None:

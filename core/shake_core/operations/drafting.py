@@ -6,186 +6,187 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from shake_core.model.change import Change, Edit, Fold, Unfold
-from shake_core.model.context import Context, Mark, Message, Part, PartKind, Thinking
-from shake_core.model.errors import LogError, Refused
-from shake_core.model.fragments import STAMP_KEY, Fragment, Kind, Piece, Stamp, make_ref, placeholder
-from shake_core.model.records import Record
+from shake_core.model.change import Change, Edit, Fold
+from shake_core.model.context import Binding, Context, Message, Part, PartKind, Thinking
+from shake_core.model.errors import Refused
+from shake_core.model.fragments import Fragment, Kind, Piece, make_ref
+from shake_core.model.records import dig
 from shake_core.model.request import Action, Request
 from shake_core.model.text import checksum, plural
-from shake_core.rules.candidates import OPERATION_DIGITS, Candidate, Cut, part_tokens
-from shake_core.rules.plan import THINKING_REFUSAL, Plan, find_thinkers, stale_from
+from shake_core.operations.undoing import restoring, undo_loss
+from shake_core.rules.candidates import OPERATION_DIGITS, Candidate, Cut
+from shake_core.rules.optional import is_optional, message_key
+from shake_core.rules.plan import Plan
+from shake_core.rules.thinking import ThinkingLoss
 from shake_core.session.reading import crc
 from shake_core.session.session import Session
+from shake_core.tokens.weights import weigh
 
-_MAX_OVERHEAD = 50_000
-"""The most that a provider's count is believed to exceed ours by, for tools and the system prompt. A counter
-that reads low is corrected by the next reply; one that reads high makes the host compact.
-"""
+
+class Drafted(Struct, frozen=True):
+    change: Change
+    copy: tuple[str, bytes]
+    """The name and the bytes of a copy of the originals, which must be saved before the change is written."""
+    before: int
+    """The context's tokens."""
 
 
 def freeze(plan: Plan) -> Request:
-    messages = plan.context.messages
-    targets = {
-        each.key: each.checksum() for chosen in plan.selected for each in messages[chosen.start : chosen.stop]
-    }
+    """The request that carries out this plan: each message that it changes, and each turn or paste chosen."""
+    targets: dict[str, str] = {}
+    for candidate in plan.selected:
+        messages = plan.context.messages[candidate.start : candidate.stop]
+        targets |= {message.key: message.checksum() for message in messages}
+        if is_optional(candidate.key):
+            targets[candidate.key] = targets[message_key(candidate.key)]
     return Request(Action.DEEP if plan.deep else Action.SHAKE, plan.settings, targets, saved=plan.saved)
 
 
 def thaw(session: Session, request: Request) -> Plan:
     """Plan again with the request's settings, and with nothing but its intact targets selected."""
-    intact = intact_targets(session.context, request)
-    choices = {message.key: message.key in intact for message in session.context.messages}
+    choices = {message.key: False for message in session.context.messages}
+    choices |= dict.fromkeys(intact_targets(session.context, request), True)
     return session.plan(deep=request.action is Action.DEEP, settings=request.settings, choices=choices)
 
 
 def intact_targets(context: Context, request: Request) -> set[str]:
-    """The keys of the request's messages that are still in the context, unchanged."""
+    """The keys of the request's targets whose messages are still in the context, unchanged."""
     targets = request.targets
-    return {
+    intact = {
         each.key for each in context.messages if each.key in targets and targets[each.key] == each.checksum()
     }
+    return {key for key in targets if message_key(key) in intact}
 
 
 def total_tokens(session: Session, context: Context) -> int:
-    parts = [part for message in context.messages for part in message.parts]
-    return sum(map(part_tokens, parts, session.count([part.text for part in parts])))
+    return sum(map(sum, weigh(context, session.count)))
 
 
-class Draft:
-    """A change, with the copy of the originals that must be saved before it is written."""
+def draft(session: Session, request: Request, *, in_turn: bool) -> Drafted:
+    change = Change(
+        _new_operation(session), session.transcript.position(in_turn=in_turn), request.settings, in_turn
+    )
+    cutter = _Cutter(session, change)
+    if request.action is Action.UNDO:
+        change = _undo(session, set(request.refs), change, cutter)
+    elif request.action is not Action.DISMISS:
+        change = _shake(thaw(session, request), request, change, cutter)
+    before = total_tokens(session, session.context)
+    usage = max(1, session.meter().size(before - change.saved))
+    return Drafted(replace(change, usage=usage), cutter.copy, before)
 
-    def __init__(self, session: Session, request: Request, *, in_turn: bool) -> None:
+
+Draft = draft
+
+
+def _new_operation(session: Session) -> str:
+    used = {fragment.operation for fragment in session.transcript.ledger.fragments.values()}
+    while (operation := f"{secrets.randbelow(10**OPERATION_DIGITS):0{OPERATION_DIGITS}}") in used:
+        pass
+    return operation
+
+
+def _shake(plan: Plan, request: Request, change: Change, cutter: "_Cutter") -> Change:
+    if plan.refusal:
+        raise Refused(plan.refusal)
+    messages, selected = plan.context.messages, plan.selected if plan.saved else []
+    changed = [message for each in selected for message in messages[each.start : each.stop]]
+    thinking = _stale_thinking(plan.context, plan.thinking_loss)
+    unsent = _unsent_thinking(plan.context, selected[0].start) if selected else []
+    cutter.copy_originals(changed, thinking + unsent)
+    # Standard edits take the first refs, because `dsh-shake`'s schema numbers its regions from zero.
+    standard_first = sorted(selected, key=lambda candidate: is_optional(candidate.key))
+    edits = [cutter.edit(each) for each in standard_first if not each.folds]
+    folds = [cutter.fold(each) for each in selected if each.folds]
+    return replace(
+        change,
+        edits=edits,
+        folds=folds,
+        thinking=thinking,
+        thinking_fragments=cutter.thinking_fragments(thinking + unsent),
+        saved=plan.saved,
+        skipped=sum(not is_optional(key) for key in request.targets) - len(changed),
+    )
+
+
+def _undo(session: Session, refs: set[str], change: Change, cutter: "_Cutter") -> Change:
+    loss = undo_loss(session, refs)
+    thinking = _stale_thinking(session.context, loss)
+    cutter.copy_originals([], thinking)
+    change = restoring(session, refs, change)
+    returning = sum(session.transcript.ledger.fragments[ref].tokens or 0 for ref in change.restored)
+    return replace(
+        change,
+        thinking=thinking,
+        thinking_fragments=cutter.thinking_fragments(thinking),
+        saved=loss.freed - returning,
+    )
+
+
+def _stale_thinking(context: Context, loss: ThinkingLoss) -> list[Part]:
+    replies = [context.messages[index] for index in loss.removed]
+    return [part for reply in replies for part in reply.parts if part.kind is PartKind.THINKING]
+
+
+def _unsent_thinking(context: Context, first_change: int) -> list[Part]:
+    """Bound thinking that is withheld only while another model is in use. It goes for good as well."""
+    if context.traits.thinking is not Thinking.DROP_LATER:
+        return []
+    replies = [each for each in context.messages[first_change:] if each.binding is Binding.REJECTED]
+    return [
+        part for reply in replies for part in reply.parts if part.kind is PartKind.WITHHELD and part.sealed
+    ]
+
+
+class _Cutter:
+    """Turns the cuts of one change into fragments, and numbers their refs in the order that it is asked."""
+
+    def __init__(self, session: Session, change: Change) -> None:
         self._session = session
-        self._context = session.context
-        self._transcript = session.transcript
-        self._current = cache(self._transcript.current)
+        self._change = change
+        self._current = cache(session.transcript.current)
         self._now = int(time.time() * 1000)
         self._indexes = count()
         self.copy = ("", b"")
-        self.before = total_tokens(session, self._context)
-        self.change = Change(
-            self._new_operation(), self._transcript.position(in_turn=in_turn), request.settings, in_turn
-        )
-        if request.action is Action.UNDO:
-            self._undo(set(request.refs))
-        elif request.action is not Action.DISMISS:
-            self._shake(request)
-        overhead = min((self._context.usage or 0) - self.before, _MAX_OVERHEAD)
-        self.change = replace(self.change, usage=max(1, self.before - self.change.saved + overhead))
 
-    def _new_operation(self) -> str:
-        used = {fragment.operation for fragment in self._transcript.ledger.fragments.values()}
-        while (operation := f"{secrets.randbelow(10**OPERATION_DIGITS):0{OPERATION_DIGITS}}") in used:
-            pass
-        return operation
+    def copy_originals(self, messages: Iterable[Message], thinking: Sequence[Part]) -> None:
+        """This comes before any fragment, since each one names the copy."""
+        keys = [key for message in messages for key in message.records] + [part.record for part in thinking]
+        if keys and not self._session.host.keeps_originals:
+            self.copy = self._session.vault.pack({key: self._current(key) for key in keys})
 
-    def _shake(self, request: Request) -> None:
-        messages, plan = self._context.messages, thaw(self._session, request)
-        if plan.refusal:
-            raise Refused(plan.refusal)
-        selected = plan.selected if plan.saved else []
-        thinking = _thinking_of(
-            messages[index] for index in plan.thinkers if selected and plan.loses_thinking(index)
-        )
-        self._keep_originals([*(m for each in selected for m in messages[each.start : each.stop])], thinking)
-        # Edits come first, because DSH's schema numbers their regions from zero.
-        edits = [self._edit(each) for each in selected if each.kind is not Kind.STEPS]
-        folds = [self._fold(each) for each in selected if each.kind is Kind.STEPS]
-        skipped = len(request.targets) - sum(each.stop - each.start for each in selected)
-        self.change = replace(self.change, edits=edits, folds=folds, saved=plan.saved, skipped=skipped)
-        self._drop(thinking)
-
-    def _edit(self, candidate: Candidate) -> Edit:
+    def edit(self, candidate: Candidate) -> Edit:
         fragments = tuple(map(self._fragment, candidate.cuts))
         rendered = candidate.render([fragment.ref for fragment in fragments])
         texts = {part: text for (part, _), text in zip(candidate.texts, rendered, strict=True) if part}
-        return Edit(self._context.messages[candidate.start], texts, fragments)
+        return Edit(self._session.context.messages[candidate.start], texts, fragments)
 
-    def _fold(self, candidate: Candidate) -> Fold:
+    def fold(self, candidate: Candidate) -> Fold:
         fragments = tuple(map(self._fragment, candidate.cuts))
         (text,) = candidate.render([fragment.ref for fragment in fragments])
-        messages, earlier = (
-            self._context.messages[candidate.start : candidate.stop],
-            self._transcript.ledger.fragments,
-        )
-        return Fold(
-            messages, text, fragments, tuple(earlier[ref] for message in messages for ref in message.refs)
-        )
+        messages = self._session.context.messages[candidate.start : candidate.stop]
+        earlier = self._session.transcript.ledger.fragments
+        carried = dict.fromkeys(ref for message in messages for ref in message.carried + message.refs)
+        return Fold(messages, text, fragments, tuple(earlier[ref] for ref in carried))
+
+    def thinking_fragments(self, thinking: Sequence[Part]) -> tuple[Fragment, ...]:
+        """All the readable thinking that has to leave becomes one fragment."""
+        if not (readable := [part for part in thinking if part.text or self._is_kept_unsent(part)]):
+            return ()
+        pieces = tuple(Piece(part.record, part.path, "thinking") for part in readable)
+        tokens = sum(self._session.count([part.text for part in readable]))
+        return (self._fragment(Cut(Kind.THINKING, plural(len(readable), "thinking block"), pieces, tokens)),)
+
+    def _is_kept_unsent(self, part: Part) -> bool:
+        return part.kind is PartKind.WITHHELD and bool(dig(self._current(part.record), part.path))
 
     def _fragment(self, cut: Cut) -> Fragment:
         texts = [piece.text_in(self._current(piece.record)) for piece in cut.pieces]
         pieces = tuple(replace(piece, crc=crc(text)) for piece, text in zip(cut.pieces, texts, strict=True))
-        ref, text = make_ref(self.change.operation, self.change.seq, next(self._indexes)), "".join(texts)
+        ref, text = make_ref(self._change.operation, self._change.seq, next(self._indexes)), "".join(texts)
         return Fragment(
             ref, cut.kind, cut.label, len(text), checksum(text), pieces, self._now, cut.tokens, self.copy[0]
         )
-
-    def _drop(self, thinking: Sequence[Part]) -> None:
-        """All the thinking that has to leave becomes one fragment."""
-        fragments: tuple[Fragment, ...] = ()
-        if readable := [part for part in thinking if part.text]:
-            pieces = tuple(Piece(part.record, part.path, "thinking") for part in readable)
-            tokens = sum(self._session.count([part.text for part in readable]))
-            fragments = (
-                self._fragment(Cut(Kind.THINKING, plural(len(readable), "thinking block"), pieces, tokens)),
-            )
-        self.change = replace(self.change, thinking=thinking, thinking_fragments=fragments)
-
-    def _keep_originals(self, messages: Iterable[Message], thinking: Sequence[Part]) -> None:
-        keys = [
-            *(key for message in messages for key in message.records),
-            *(part.record for part in thinking),
-        ]
-        if keys and not self._session.host.keeps_originals:
-            self.copy = self._session.vault.pack({key: self._current(key) for key in keys})
-
-    def _undo(self, refs: set[str]) -> None:
-        context, ledger = self._context, self._transcript.ledger
-        touched = [index for index, message in enumerate(context.messages) if refs.intersection(message.refs)]
-        if not touched:
-            return
-        thinkers = find_thinkers(context)
-        stale = thinkers[stale_from(context.traits.thinking, thinkers, touched[0]) :]
-        if stale and context.traits.thinking is Thinking.BLOCKS:
-            raise Refused(THINKING_REFUSAL)
-        messages = [context.messages[index] for index in touched]
-        edits = [self._restore(message, refs) for message in messages if message.mark is not Mark.DIGEST]
-        unfolds = [self._unfold(message) for message in messages if message.mark is Mark.DIGEST]
-        self.change = replace(self.change, edits=edits, unfolds=unfolds)
-        returning = sum(ledger.fragments[ref].tokens or 0 for ref in self.change.restored)
-        self.change = replace(self.change, saved=-returning)
-        thinking = _thinking_of(context.messages[index] for index in stale)
-        self._keep_originals([], thinking)
-        self._drop(thinking)
-
-    def _restore(self, message: Message, refs: set[str]) -> Edit:
-        restored = tuple(ref for ref in message.refs if ref in refs)
-        texts: dict[Part, str] = {}
-        for ref in restored:
-            for part in message.parts:
-                if part.kind is PartKind.TEXT and placeholder(ref) in part.text:
-                    texts[part] = texts.get(part, part.text).replace(
-                        placeholder(ref), self._session.text(ref), 1
-                    )
-        return Edit(message, texts, restored=restored)
-
-    def _unfold(self, digest: Message) -> Unfold:
-        stamp = Stamp.parse(self._current(digest.key)[STAMP_KEY])
-        for ref in digest.refs:
-            self._session.text(ref)  # Fails unless the originals are intact.
-        return Unfold(digest, {key: self._folded_record(stamp, key) for key in stamp.folded})
-
-    def _folded_record(self, digest: Stamp, key: str) -> Record:
-        if (copy := digest.fragments[0].copy) and (saved := self._session.vault.record(copy, key)):
-            return saved
-        for record in self._transcript.versions(key):
-            if not ((stamp := Stamp.on(record)) and stamp.folded):
-                return record
-        raise LogError("The folded steps are neither in the log nor in shake's copy, so nothing was written.")
-
-
-def _thinking_of(messages: Iterable[Message]) -> list[Part]:
-    return [part for message in messages for part in message.parts if part.kind is PartKind.THINKING]

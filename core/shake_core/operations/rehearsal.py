@@ -55,7 +55,7 @@ def _is_as_meant(before: Context, change: Change, after: Context) -> bool:
 
 def _expected(before: Context, change: Change) -> Iterator[_Content]:
     texts = {part: text for edit in change.edits for part, text in edit.texts.items()}
-    images = {part for edit in change.edits for part in getattr(edit, "blocks", ())}
+    images = {part for edit in change.edits for part in edit.blocks}
     digests = {fold.messages[0].key: fold.text for fold in change.folds}
     gone = {message.key for fold in change.folds for message in fold.messages}
     gone |= {unfold.digest.key for unfold in change.unfolds}

@@ -1,17 +1,14 @@
 """What a shake may remove, and what would stand in its place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from shake_core.model.context import Part, PartKind
+from shake_core.model.context import Part
 from shake_core.model.fragments import Kind, Piece, make_ref, placeholder
 from shake_core.model.text import utf16_length
 from shake_core.rules.blocks import Block
 from shake_core.rules.reasons import Reason
-
-IMAGE_TOKENS = 1200
-"""A flat guess, about one screenshot. Providers price images by size, each in its own way."""
 
 OPERATION_DIGITS = 6
 """An operation's id is all digits, so that every id costs the same two tokens."""
@@ -32,9 +29,10 @@ class Cut(Struct, frozen=True, gc=False):
 
 
 class Candidate(Struct, frozen=True, gc=False):
-    """One message to edit, or one run of steps to fold."""
+    """One message to edit, or one run of messages to fold."""
 
     key: str
+    """What a choice calls it: the key of its first message, or that of a turn or a paste."""
     kind: Kind
     label: str
     reason: Reason
@@ -49,6 +47,10 @@ class Candidate(Struct, frozen=True, gc=False):
     """The tokens of the parts that do not change."""
     saved: int = 0
 
+    @property
+    def folds(self) -> bool:
+        return self.kind is Kind.STEPS
+
     def render(self, refs: Sequence[str]) -> list[str]:
         return [
             "".join([refs[item] if isinstance(item, int) else item for item in template])
@@ -56,10 +58,22 @@ class Candidate(Struct, frozen=True, gc=False):
         ]
 
     def preview(self, seq: int, first: int) -> list[str]:
-        """The new texts, with stand-in refs that cost what the real ones will."""
-        operation, position = "0" * OPERATION_DIGITS, "0" * len(str(seq))
+        """The new texts, with stand-in refs that cost what the real ones will.
+
+        Digits are counted in threes, so one stand-in serves a thousand refs, and its count is cached.
+        """
+        operation, position = "0" * OPERATION_DIGITS, _zeros(seq)
         indexes = range(first, first + len(self.cuts))
-        return self.render([make_ref(operation, position, "0" * len(str(index))) for index in indexes])
+        return self.render([make_ref(operation, position, _zeros(index)) for index in indexes])
+
+
+def _zeros(number: int) -> str:
+    return "000" * ((len(str(number)) + 2) // 3)
+
+
+def covered(candidates: Iterable[Candidate]) -> dict[int, Candidate]:
+    """Each candidate, by the index of each message that it covers."""
+    return {index: each for each in candidates for index in range(each.start, each.stop)}
 
 
 def placeholder_template(cut: int) -> Template:
@@ -81,8 +95,7 @@ def cut_blocks(part: Part, blocks: Sequence[tuple[Block, int]], cuts: list[Cut])
 
 
 def block_label(block: Block) -> str:
+    """Labels are stored in the log and shown to the model, so they stay in English."""
+    if block.kind is Kind.PROMPT:
+        return f"paste: {block.name}"
     return f"<{block.name[:40]}> block" if block.kind is Kind.XML else f"{block.name[:40] or 'code'} block"
-
-
-def part_tokens(part: Part, counted: int) -> int:
-    return IMAGE_TOKENS if part.kind is PartKind.IMAGE else counted

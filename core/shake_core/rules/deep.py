@@ -1,129 +1,136 @@
-"""The deep shake: each run of whole old steps becomes one digest.
+"""The deep shake: each run of whole old steps becomes one digest."""
 
-A digest is sent in the user's role, so it holds no tool output: only the agent's prose and a line a call.
-"""
+from collections.abc import Mapping
 
-from collections.abc import Iterator, Mapping
+from msgspec import Struct
+from msgspec.structs import replace
 
-from shake_core.model.context import Part, PartKind, Role
-from shake_core.model.fragments import Kind, Piece
-from shake_core.model.text import plural
-from shake_core.rules.blocks import Block
+from shake_core.model.context import Message, PartKind
+from shake_core.model.fragments import Kind
 from shake_core.rules.candidates import Candidate, Cut, cut_blocks
+from shake_core.rules.digests import HEADER as HEADER
+from shake_core.rules.digests import digest
 from shake_core.rules.reasons import Reason
-from shake_core.rules.survey import Survey
-from shake_core.rules.tools import hold_reason, result_label, subject
+from shake_core.rules.steps import Step, can_fold, runs_of, steps_of
+from shake_core.rules.survey import Survey, is_reply
+from shake_core.rules.tools import reads_back, result_label
 
-HEADER = "[Record of your earlier work, not a user message. shake_read a ref for the details.]"
+VERBATIM_TOKENS = 800
+"""How much of the agent's newest prose before the window stays word for word."""
 
-_SUBJECT_WIDTH = 60
-
-
-def judge(survey: Survey, choices: Mapping[str, bool]) -> tuple[list[Candidate], dict[int, Reason]]:
-    """The runs to fold, not yet priced, and the verdicts on the steps that must stay untouched.
-
-    Messages in neither, such as a step that the host cannot fold, are left to the standard rules.
-    """
-    messages = survey.context.messages
-    runs: list[list[range]] = []
-    untouched: dict[int, Reason] = {}
-    for step in _steps(survey):
-        whole = _is_whole(survey, step)
-        reasons = {index: reason for index in step if (reason := _keeps(survey, index, choices))}
-        # In a step that cannot fold, a choice concerns its own message only.
-        if reasons and (whole or set(reasons.values()) != {Reason.CHOSEN}):
-            fallback = Reason.WINDOW if step.stop > survey.window else Reason.KEPT_STEP
-            untouched |= dict.fromkeys(step, fallback) | reasons
-        elif whole:
-            if runs and runs[-1][-1].stop == step.start and not messages[step.start].barrier:
-                runs[-1].append(step)
-            else:
-                runs.append([step])
-    blocks = survey.large_blocks([step.start for run in runs for step in run])
-    return [_digest(survey, run, blocks) for run in runs], untouched
+SHORT_ANSWER_TOKENS = 60
+"""An answer no longer than this costs about what its line in a digest would, so it stays a real reply."""
 
 
-def _steps(survey: Survey) -> Iterator[range]:
-    """Each reply that starts before the window, with the results that follow it."""
-    messages = survey.context.messages
-    for start in range(survey.window):
-        if messages[start].role is Role.ASSISTANT:
-            stop = start + 1
-            while stop < len(messages) and messages[stop].role is Role.TOOL:
-                stop += 1
-            yield range(start, stop)
+class Folding(Struct, frozen=True):
+    folds: list[Candidate]
+    trims: list[Candidate]
+    """Edits of the large failures and read-backs in steps that do not fold."""
+    reasons: dict[int, Reason]
+    """Why the messages of the other steps do not fold."""
+    spared: set[int]
+    """The messages of steps that the user keeps whole."""
 
 
-def _keeps(survey: Survey, index: int, choices: Mapping[str, bool]) -> Reason | None:
-    if reason := survey.protection(index):
-        return reason
-    choice = choices.get(survey.context.messages[index].key)
-    if choice:
+def judge(survey: Survey, choices: Mapping[str, bool], first: int, taken: Mapping[int, Candidate]) -> Folding:
+    """Fold the steps from index `first` on, but for those that other candidates have taken."""
+    verbatim_from = _verbatim_start(survey)
+    foldable: list[Step] = []
+    reasons: dict[int, Reason] = {}
+    spared: set[int] = set()
+    stuck: list[int] = []
+    for step in steps_of(survey, first, survey.deep_window):
+        if not is_reply(survey.messages[step.start]) or step.start in taken:
+            continue
+        if kept := kept_members(survey, step, choices):
+            others = Reason.WINDOW if step.stop > survey.deep_window else Reason.KEPT_STEP
+            reasons |= dict.fromkeys(step, others) | kept
+            if kept.get(step.start) is Reason.CHOSEN:
+                spared.update(index for index in step if not choices.get(survey.messages[index].key))
+        elif len(step) == 1 and _answer_stays(survey, step.start, verbatim_from):
+            reasons[step.start] = Reason.FINAL
+        elif can_fold(survey, step):
+            foldable.append(step)
+            continue
+        stuck += [index for index in step[1:] if index not in kept and index not in spared]
+
+    blocks = survey.large_blocks([step.start for step in foldable if step.start >= verbatim_from])
+    drafts = [
+        digest(survey, run, verbatim_from=verbatim_from, blocks=blocks) for run in runs_of(survey, foldable)
+    ]
+    folds = []
+    for fold in survey.priced(drafts):
+        if fold.saved > 0 and fold.cuts:
+            folds.append(fold)
+        else:
+            reasons |= dict.fromkeys(range(fold.start, fold.stop), Reason.NO_GAIN)
+    return Folding(folds, _trims(survey, stuck), reasons, spared)
+
+
+def kept_members(survey: Survey, step: Step, choices: Mapping[str, bool]) -> dict[int, Reason]:
+    """The messages that keep a step from folding, and why."""
+    kept = {}
+    for index in step:
+        choice = choices.get(survey.messages[index].key)
+        reason = survey.protection(index, survey.deep_window)
+        if not reason and not choice:
+            reason = survey.holds.get(index) or (Reason.CHOSEN if choice is False else None)
+        if reason:
+            kept[index] = reason
+    return kept
+
+
+def _answer_stays(survey: Survey, index: int, verbatim_from: int) -> bool:
+    """Real replies show the model how it answers, and are what the user scrolls back to."""
+    is_wanted = index >= verbatim_from or survey.tokens[index] <= SHORT_ANSWER_TOKENS
+    return is_wanted and _is_answer(survey.messages[index])
+
+
+def _is_answer(message: Message) -> bool:
+    calls = any(part.kind is PartKind.CALL for part in message.parts)
+    return is_reply(message) and not calls and bool(message.text)
+
+
+def _trims(survey: Survey, results: list[int]) -> list[Candidate]:
+    drafts = [_trim(survey, index) for index in results]
+    return [each for each in survey.priced(list(filter(None, drafts))) if each.saved > 0]
+
+
+def _trim(survey: Survey, index: int) -> Candidate | None:
+    """Both ends stay, since that is where a result says that it failed, or what it is a page of."""
+    message, call = survey.messages[index], survey.context.calls[index]
+    if not (message.error or reads_back(call)) or not message.editable or message.refs:
         return None
-    return hold_reason(survey.context.calls[index]) or (None if choice is None else Reason.CHOSEN)
-
-
-def _is_whole(survey: Survey, step: range) -> bool:
-    reply, *results = members = survey.context.messages[step.start : step.stop]
-    calls = [part.call_id for part in reply.parts if part.kind is PartKind.CALL]
-    return (
-        sorted(calls) == sorted({result.call_id for result in results})
-        and len(calls) == len(results)
-        and not any(result.barrier for result in results)
-        and not any(part.kind is PartKind.OTHER for part in reply.parts)
-        and all(message.foldable for message in members)
-    )
-
-
-def _digest(survey: Survey, run: list[range], blocks: dict[Part, list[tuple[Block, int]]]) -> Candidate:
-    messages = survey.context.messages
-    template: list[str | int] = [HEADER]
+    texts = [(part, tokens) for part, tokens in survey.parts(index) if part.kind is PartKind.TEXT]
+    part, size = max(texts, key=lambda text: text[1], default=(None, 0))
+    if part is None or size < survey.settings.tool_text_min_tokens:
+        return None
+    block, tokens = survey.middle(part, Kind.TOOL_TEXT)
+    if not tokens:
+        return None
     cuts: list[Cut] = []
-
-    def add_line(line: str, kind: Kind, label: str, sections: list[tuple[Part, int, str]]) -> None:
-        pieces = tuple(Piece(part.record, part.path, heading) for part, _, heading in sections)
-        template.extend((f"\n- {line} ", len(cuts)))
-        cuts.append(Cut(kind, label, pieces, sum(tokens for _, tokens, _ in sections)))
-
-    def add_image(part: Part, tokens: int) -> None:
-        add_line(part.name, Kind.IMAGE, part.name, [(part, tokens, "")])
-
-    for step in run:
-        results = {messages[index].call_id: index for index in step[1:]}
-        # The step's thinking is read through its first call, which saves a line.
-        thinking = [
-            (part, tokens, "thinking")
-            for part, tokens in survey.parts(step.start)
-            if part.kind is PartKind.THINKING and part.text
-        ]
-        for part, tokens in survey.parts(step.start):
-            if part.kind is PartKind.TEXT and part.text:
-                template += "\n", *cut_blocks(part, blocks.get(part, ()), cuts)
-            elif part.kind is PartKind.IMAGE:
-                add_image(part, tokens)
-            elif part.kind is PartKind.CALL:
-                result = list(survey.parts(results[part.call_id]))
-                sections = [*thinking, (part, tokens, "arguments")]
-                sections += [
-                    (piece, size, "result") for piece, size in result if piece.kind is not PartKind.IMAGE
-                ]
-                line = f"{part.name} {subject(part, _SUBJECT_WIDTH)}".strip()
-                add_line(line, Kind.CALL, result_label(part), sections)
-                thinking = []
-                for piece, size in result:
-                    if piece.kind is PartKind.IMAGE:
-                        add_image(piece, size)
-        if thinking:
-            add_line("thinking", Kind.THINKING, "thinking", thinking)
-    start, stop = run[0].start, run[-1].stop
+    template, label = cut_blocks(part, [(block, tokens)], cuts), result_label(call, survey.context.cwd)
     return Candidate(
-        messages[start].key,
-        Kind.STEPS,
-        f"{plural(len(run), 'step')} from {cuts[0].label}" if cuts else "",
-        Reason.STEP,
-        start,
-        stop,
-        sum(survey.tokens[start:stop]),
-        tuple(cuts),
-        ((None, tuple(template)),),
+        key=message.key,
+        kind=Kind.TOOL_TEXT,
+        label=label,
+        reason=Reason.TRIM,
+        start=index,
+        stop=index + 1,
+        tokens=survey.tokens[index],
+        cuts=(replace(cuts[0], label=label),),
+        texts=((part, template),),
+        kept=survey.tokens[index] - size,
     )
+
+
+def _verbatim_start(survey: Survey) -> int:
+    """The index of the oldest reply whose prose is recent. The one that crosses the line counts whole."""
+    start, total = survey.deep_window, 0
+    while start and total < VERBATIM_TOKENS:
+        start -= 1
+        if _is_answer(survey.messages[start]):
+            total += survey.tokens[start]  # It stays whole, with its thinking.
+        elif is_reply(survey.messages[start]):
+            total += sum([tokens for part, tokens in survey.parts(start) if part.kind is PartKind.TEXT])
+    return start

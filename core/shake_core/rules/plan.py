@@ -1,89 +1,59 @@
 """A plan: the verdict on every message of a context, and what the selected candidates come to."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
-from math import ceil
-
-import msgspec
 
 from shake_core.model.callbacks import Count
-from shake_core.model.context import Context, PartKind, Thinking
-from shake_core.model.fragments import Kind
+from shake_core.model.context import Context
+from shake_core.model.meter import Basis
 from shake_core.model.settings import Settings
-from shake_core.rules import deep as deep_rules
-from shake_core.rules import standard as standard_rules
+from shake_core.rules import cost, optional
 from shake_core.rules.candidates import Candidate
+from shake_core.rules.judge import Judge, Verdicts, is_selected
 from shake_core.rules.reasons import Reason
 from shake_core.rules.survey import Survey
-
-CACHE_DISCOUNT = 10
-"""The payback assumes that a cached token costs a tenth of a fresh one."""
-
-THINKING_REFUSAL = (
-    "This session runs a Claude model, which rejects its earlier thinking once the history before it is "
-    "edited, and this host cannot take that thinking out, so it cannot be shaken; use its own compaction."
-)
+from shake_core.rules.thinking import ThinkingLoss, blocked_sentence
+from shake_core.tokens.weights import weigh
 
 
 @dataclass(frozen=True)
 class Plan:
     """All token figures are `o200k_base` estimates of the context's messages."""
 
-    context: Context
-    settings: Settings
+    judge: Judge
+    verdicts: Verdicts
     deep: bool
-    part_tokens: Sequence[Sequence[int]]
-    tokens: Sequence[int]
-    """Of each message."""
-    offsets: Sequence[int]
-    """The tokens before each message, and then the total."""
-    window: int
-    """The index of the first protected message."""
-    reasons: Sequence[Reason]
-    candidates: Sequence[Candidate]
-    candidate_at: Mapping[int, Candidate]
-    """By the index of each message that it covers."""
-    edits: Mapping[str, Candidate]
-    """The candidates other than runs of steps, by key."""
-    thinkers: Sequence[int]
-    """The indexes of the messages whose thinking an edit could invalidate."""
-    thinking_offsets: Sequence[int]
-    note_tokens: int
     choices: Mapping[str, bool]
-    """The user's decisions by message key: true to remove."""
-    selected_saving: int = 0
-    selected_edits: int = 0
-    """Running totals, so that a decision costs the same however many candidates there are."""
+    """The user's decisions by key: true to remove."""
+    basis: Basis = field(default_factory=Basis)
 
-    def choose(self, choices: Mapping[str, bool]) -> "Plan":
-        """This plan with more decisions. They take effect at once in a standard plan; a deep one has to be
-        made again, because its runs change.
-        """
-        flips = self.flips(choices)
-        return replace(
-            self,
-            choices={**self.choices, **choices},
-            selected_saving=self.selected_saving + sum([sign * candidate.saved for candidate, sign in flips]),
-            selected_edits=self.selected_edits + sum([sign for _, sign in flips]),
-        )
+    @property
+    def context(self) -> Context:
+        return self.judge.survey.context
 
-    def flips(self, choices: Mapping[str, bool]) -> list[tuple[Candidate, int]]:
-        """The candidates that these decisions would select (1) or unselect (-1)."""
-        return [
-            (candidate, 1 if remove else -1)
-            for key, remove in choices.items()
-            if (candidate := self.edits.get(key)) and self.is_selected(candidate) != remove
-        ]
+    @property
+    def settings(self) -> Settings:
+        return self.judge.survey.settings
 
-    def is_selected(self, candidate: Candidate) -> bool:
-        return candidate.kind is Kind.STEPS or self.choices.get(candidate.key, not candidate.reason.is_hold)
+    @property
+    def part_tokens(self) -> Sequence[Sequence[int]]:
+        return self.judge.survey.part_tokens
 
-    @cached_property
-    def selected(self) -> list[Candidate]:
-        return [candidate for candidate in self.candidates if self.is_selected(candidate)]
+    @property
+    def tokens(self) -> Sequence[int]:
+        """Of each message."""
+        return self.judge.survey.tokens
+
+    @property
+    def offsets(self) -> Sequence[int]:
+        """The tokens before each message, and then the total."""
+        return self.judge.survey.offsets
+
+    @property
+    def window(self) -> int:
+        """The index of the first protected message."""
+        return self.judge.survey.deep_window if self.deep else self.judge.survey.window
 
     @property
     def total(self) -> int:
@@ -93,70 +63,101 @@ class Plan:
     def protected(self) -> int:
         return self.total - self.offsets[self.window]
 
-    @cached_property
-    def _first_change(self) -> int:
-        return next(filter(self.is_selected, self.candidates)).start
+    @property
+    def reasons(self) -> Sequence[Reason]:
+        """For each message."""
+        return self.verdicts.reasons
+
+    @property
+    def candidates(self) -> Sequence[Candidate]:
+        return self.verdicts.candidates
+
+    @property
+    def candidate_at(self) -> Mapping[int, Candidate]:
+        """By the index of each message that it covers."""
+        return self.verdicts.candidate_at
+
+    def is_selected(self, candidate: Candidate) -> bool:
+        return is_selected(candidate, self.choices)
 
     @cached_property
-    def _first_stale_thinker(self) -> int:
-        if not self.selected_saving:
-            return len(self.thinkers)
-        return stale_from(self.context.traits.thinking, self.thinkers, self._first_change)
+    def selected(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if is_selected(candidate, self.choices)]
+
+    def choose(self, choices: Mapping[str, bool]) -> "Plan":
+        """This plan with more decisions: the same as one that was made with them all."""
+        merged = {**self.choices, **choices}
+        if self.deep or self.verdicts.depend_on_choices or any(map(optional.is_optional, choices)):
+            return replace(self, verdicts=self.judge.verdicts(merged, deep=self.deep), choices=merged)
+        return replace(self, choices=merged)
+
+    def flips(self, choices: Mapping[str, bool]) -> list[tuple[Candidate, int]]:
+        """The edits that these decisions would select (1) or unselect (-1)."""
+        return [
+            (candidate, 1 if remove else -1)
+            for key, remove in choices.items()
+            if (candidate := self.verdicts.edits.get(key)) and self.is_selected(candidate) != remove
+        ]
+
+    def turn_offer(self, index: int) -> list[Candidate]:
+        """What choosing `turn_key` of the user's message at this index would take out, if anything."""
+        return optional.turn(self.judge.survey, index, self.choices) if index >= self.verdicts.first else []
+
+    def paste_offer(self, index: int) -> Candidate | None:
+        """What choosing `paste_key` of the user's message at this index would take out, if anything."""
+        return optional.paste(self.judge.survey, index) if index >= self.verdicts.first else None
+
+    @cached_property
+    def _outcome(self) -> tuple[int, ThinkingLoss]:
+        return self.judge.outcome(self.selected)
+
+    @property
+    def saved(self) -> int:
+        """The context's tokens now, less its tokens afterwards."""
+        return self._outcome[0]
+
+    @property
+    def thinking_loss(self) -> ThinkingLoss:
+        return self._outcome[1]
+
+    @property
+    def thinking(self) -> int:
+        """The tokens of thinking that go for good with this shake, those inside folded steps included."""
+        return self.thinking_loss.lost
 
     def loses_thinking(self, index: int) -> bool:
-        """Whether this message's thinking has to leave with the shake."""
-        position = bisect_left(self.thinkers, index, self._first_stale_thinker)
-        return position < len(self.thinkers) and self.thinkers[position] == index
+        """Whether this message stays, and its thinking goes."""
+        return index in self.thinking_loss.affected
+
+    @cached_property
+    def thinking_offsets(self) -> Sequence[int]:
+        return [self.judge.outcome(self.candidates)[1].freed]
 
     @property
     def refusal(self) -> str:
         """Why this plan cannot be carried out, if it cannot."""
-        stale = self._first_stale_thinker < len(self.thinkers)
-        return THINKING_REFUSAL if stale and self.context.traits.thinking is Thinking.BLOCKS else ""
+        return blocked_sentence() if self.thinking_loss.blocked else ""
 
     @property
-    def thinking(self) -> int:
-        """The tokens of thinking that leave as well, because the model would reject them after the edit."""
-        if self.refusal:
-            return 0
-        return self.thinking_offsets[-1] - self.thinking_offsets[self._first_stale_thinker]
-
-    @cached_property
-    def saved(self) -> int:
-        """The context's tokens now, less its tokens afterwards."""
-        if self.refusal:
-            return 0
-        return max(0, self.selected_saving + self.thinking - (self.note_tokens if self.selected_edits else 0))
+    def first_change(self) -> int:
+        """The index of the first message that would change, if only by losing its thinking."""
+        starts = [candidate.start for candidate in self.selected[:1]]
+        return min([*starts, *self.thinking_loss.removed[:1]], default=len(self.tokens))
 
     @property
     def recache(self) -> int:
-        """The tokens that follow the first change afterwards, which the provider must cache again."""
-        if not self.saved:
-            return 0
-        stale = self.thinkers[self._first_stale_thinker : self._first_stale_thinker + 1]
-        return max(0, self.total - self.offsets[min([self._first_change, *stale])] - self.saved)
+        """The tokens that the provider must cache again."""
+        return cost.recached(self.context, self.offsets, self.first_change, self.saved) if self.saved else 0
+
+    @cached_property
+    def forecast(self) -> cost.Forecast:
+        """The plan in meter tokens and money."""
+        return cost.forecast(self.basis, self.total, self.saved, self.recache)
 
     @property
     def payback(self) -> int:
         """After how many requests the saving has covered the cost of caching again."""
-        return max(1, ceil((CACHE_DISCOUNT - 1) * self.recache / self.saved)) if self.saved else 0
-
-
-def stale_from(rule: Thinking, thinkers: Sequence[int], first_edit: int) -> int:
-    """The position in `thinkers` from which on an edit of that message invalidates thinking."""
-    if rule is Thinking.KEEP:
-        return len(thinkers)
-    return 0 if rule is Thinking.DROP_ALL else bisect_left(thinkers, first_edit)
-
-
-def find_thinkers(context: Context) -> list[int]:
-    if context.traits.thinking is Thinking.KEEP:
-        return []
-    return [
-        index
-        for index, message in enumerate(context.messages)
-        if PartKind.THINKING in [part.kind for part in message.parts]
-    ]
+        return self.forecast.cost.payback
 
 
 def make_plan(
@@ -167,66 +168,12 @@ def make_plan(
     deep: bool = False,
     choices: Mapping[str, bool] | None = None,
     seq: int = 0,
+    part_tokens: Sequence[Sequence[int]] | None = None,
 ) -> Plan:
-    """Judge a context. `seq` is the position that the refs would carry, which bears on their cost."""
-    choices = choices or {}
-    survey = Survey(context, settings, count)
-    folds, reasons = deep_rules.judge(survey, choices) if deep else ([], {})
-    for fold in folds:
-        reasons |= dict.fromkeys(range(fold.start, fold.stop), Reason.STEP)
-    drafts = folds
-    rest = [index for index in range(len(context.messages)) if index not in reasons]
-    for index, verdict in standard_rules.judge(survey, rest).items():
-        if isinstance(verdict, Candidate):
-            drafts.append(verdict)
-        reasons[index] = verdict.reason if isinstance(verdict, Candidate) else verdict
+    """Judge a context. `seq` is the position that the refs would carry, which bears on their cost.
 
-    candidates = []
-    for candidate in _priced(sorted(drafts, key=lambda draft: draft.start), count, seq):
-        if candidate.saved > 0:
-            candidates.append(candidate)
-        else:
-            reasons |= dict.fromkeys(range(candidate.start, candidate.stop), Reason.NO_GAIN)
-    candidate_at = {index: each for each in candidates for index in range(each.start, each.stop)}
-    thinkers = [index for index in find_thinkers(context) if index not in candidate_at]
-    thinking = (
-        sum([tokens for part, tokens in survey.parts(index) if part.kind is PartKind.THINKING])
-        for index in thinkers
-    )
-    plan = Plan(
-        context=context,
-        settings=settings,
-        deep=deep,
-        part_tokens=survey.part_tokens,
-        tokens=survey.tokens,
-        offsets=[0, *accumulate(survey.tokens)],
-        window=survey.window,
-        reasons=[reasons[index] for index in range(len(context.messages))],
-        candidates=candidates,
-        candidate_at=candidate_at,
-        edits={each.key: each for each in candidates if each.kind is not Kind.STEPS},
-        thinkers=thinkers,
-        thinking_offsets=[0, *accumulate(thinking)],
-        note_tokens=sum(count(context.traits.notes)),
-        choices=choices,
-    )
-    return replace(
-        plan,
-        selected_saving=sum([candidate.saved for candidate in plan.selected]),
-        selected_edits=sum([candidate.kind is not Kind.STEPS for candidate in plan.selected]),
-    )
-
-
-def _priced(drafts: Sequence[Candidate], count: Count, seq: int) -> list[Candidate]:
-    firsts = accumulate((len(draft.cuts) for draft in drafts), initial=0)
-    counts = iter(
-        count(
-            [text for draft, first in zip(drafts, firsts, strict=False) for text in draft.preview(seq, first)]
-        )
-    )
-    return [
-        msgspec.structs.replace(
-            draft, saved=draft.tokens - draft.kept - sum([next(counts) for _ in draft.texts])
-        )
-        for draft in drafts
-    ]
+    A caller that has weighed the context already can pass `part_tokens`.
+    """
+    weights = weigh(context, count) if part_tokens is None else part_tokens
+    judge, choices = Judge(Survey(context, settings, count, weights, seq)), choices or {}
+    return Plan(judge, judge.verdicts(choices, deep=deep), deep, choices)

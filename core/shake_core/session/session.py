@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from shake_core.hosts.host import Activity, Setup
@@ -218,15 +218,17 @@ class Session:
         """What a shake would remove. It honours the remembered choices unless others are given."""
         with self.lock:
             try:
-                return make_plan(
+                plan = make_plan(
                     self.context,
                     settings or self.settings,
-                    partial(self.count, progress=progress),
+                    lambda texts: self.count(texts, progress),
                     deep=deep,
                     choices=self.choices() if choices is None else choices,
                     seq=self.transcript.position(in_turn=False),
                 )
+                return replace(plan, basis=self.measurer.basis(plan.context, plan.part_tokens))
             finally:
+                progress = None  # The plan counts again when it is given choices, and nobody waits for that.
                 self._tokens.save()
 
     def choices(self) -> dict[str, bool]:

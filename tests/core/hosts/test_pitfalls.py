@@ -15,7 +15,7 @@ import shake_core as core
 from shake_core import Held, Kind, PartKind, Refused, Role, Session, Settings
 from shake_core.log.file import LogFile
 from shake_core.model.records import encode_lines
-from shake_core.rules.candidates import IMAGE_TOKENS
+from shake_core.tokens.weights import UNMEASURED_IMAGE as IMAGE_TOKENS
 from tests.support.live import running
 from tests.support.story import STORY, Call, Look, Run, Say, bulk
 

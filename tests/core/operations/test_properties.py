@@ -85,14 +85,14 @@ def is_in_order(some, among):
     return all(item in rest for item in some)
 
 
-def check_shake(session, before, window, known):
+def check_shake(session, before, window, known, deep):
     """The protected messages are as they were, and all else is still there or reads back."""
     messages = session.context.messages
     fixed = [
         content(message)
         for index, message in enumerate(before.messages)
         if index >= window
-        or message.error
+        or (message.error and not deep)
         or message.role is Role.SYSTEM
         or (message.role is Role.USER and not message.excerpt)
     ]
@@ -121,7 +121,8 @@ def test_any_sequence_of_operations(host, first, operations):
         for name, chosen, new_turn in operations:
             session = scribe.session(settings=chosen, home=Home.at(Path(scratch, "shake")))
             earlier, before, request = scribe.log.read_bytes(), session.context, core.status(session).request
-            window = session.plan(settings=request.settings if request else None).window
+            deep = request.action == "deep" if request else name.endswith("deep")
+            planned = session.plan(deep=deep, settings=request.settings if request else None)
             standing = [ref for message in before.messages for ref in message.refs]
             verb, _, mode = name.partition(" ")
             if verb in ("schedule", "apply"):
@@ -145,15 +146,16 @@ def test_any_sequence_of_operations(host, first, operations):
             messages = session.context.messages
             asked = [part.call_id for each in messages for part in each.parts if part.kind is PartKind.CALL]
             assert sorted(asked) == sorted(each.call_id for each in messages if each.role is Role.TOOL)
-            assert all(ref in each.text for each in messages for ref in each.refs)
+            assert all(ref in each.text for each in messages if "- " in each.text for ref in each.refs)
             assert not any(
-                "TEXT line" in line and not line.startswith("- write")
+                "TEXT line" in line and not line.startswith(("- write", "- shake_read"))
                 for each in messages
                 if each.mark is Mark.DIGEST
                 for line in each.text.split("\n")
             )
             if verb == "apply":
-                check_shake(session, before, window, known)
+                check_shake(session, before, planned.window, known, deep)
+                assert session.plan().total <= planned.total
 
 
 def places(value, path=()):
