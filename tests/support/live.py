@@ -18,7 +18,7 @@ def running(scribe, *, busy=False):
             if busy:
                 stack.enter_context(scribe.in_turn())
         else:
-            folder = session.home.pi_markers if scribe.name == "pi" else session.host.folder() / "sessions"
+            folder = session.home.markers("pi") if scribe.name == "pi" else session.host.folder() / "sessions"
             folder.mkdir(parents=True, exist_ok=True)
             marker = folder / f"{os.getpid()}.json"
             state = {"status": "busy" if busy else "idle", "busy": busy}

@@ -99,7 +99,7 @@ class Core:
         if verb == "cancel":
             return _said(cancel(session).message)
         if verb == "review":
-            return _review(session)
+            return _review(session, self._home)
         obstacle = (
             live.request_undo(session) if verb == "undo" else live.request_shake(session, deep=verb == "deep")
         )
@@ -192,7 +192,10 @@ def _said(text: str, *, due: bool = False) -> Record:
     return {"text": text, "due": due}
 
 
-def _review(session: Session) -> Record:
+def _review(session: Session, home: Home) -> Record:
     """The text is for a host that cannot hand its terminal over."""
     elsewhere = tr("To review this session, run `shake {id}` in another terminal.", id=session.id)
-    return _said(elsewhere) | {"review": [sys.executable, "-P", "-m", "shake_tui", str(session.path)]}
+    command = [sys.executable, "-P", "-m", "shake_tui", str(session.path)]
+    # The host may have been started without the SHAKE_HOME that shake was installed under.
+    environment = {"SHAKE_HOME": str(home.data)} if home == Home.at(home.data) else {}
+    return _said(elsewhere) | {"review": command, "env": environment}

@@ -24,4 +24,4 @@ def save_auto_state(home: Home, log: Path, state: AutoState) -> None:
 
 
 def _path(home: Home, log: Path) -> Path:
-    return home.data / "auto" / f"{log_hash(log)}.json"
+    return home.automatic / f"{log_hash(log)}.json"
