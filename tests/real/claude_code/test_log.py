@@ -8,11 +8,10 @@ import pytest
 
 import shake_core as core
 from shake_core import Settings
-from tests.real.conftest import on
 from tests.real.test_every_host import resumes_as_read
 from tests.support.story import STORY, Call, Say, Think, bulk
 
-pytestmark = [pytest.mark.real_host, on("claude-code")]
+pytestmark = pytest.mark.real_host
 compacted_or_not = pytest.mark.parametrize("compacted", [False, True], ids=["whole", "compacted"])
 
 

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 UNTOLD = "untold"
 """The status of a process that may have the session open, and has left no marker to say."""
 
-_PROGRAM = re.compile(r"(^|[/\\])claude(\.exe)?$|[/\\]claude[/\\]versions[/\\][^/\\]+$|claude-code[/\\]cli\.js$")
+_PROGRAM = re.compile(
+    r"(^|[/\\])claude(\.exe)?$|[/\\]claude[/\\]versions[/\\][^/\\]+$|claude-code[/\\]cli\.js$"
+)
 
 
 def holders(transcript: ClaudeTranscript, folders: Iterable[Path]) -> list[Record]:
@@ -43,12 +45,12 @@ def _at_work_in(transcript: ClaudeTranscript) -> Iterator["Process"]:
     """Processes that run in one of the session's folders, or were started with its id."""
     import psutil
 
-    directories = {str(Path(each).resolve()) for each in transcript.directories if each}
     ours = psutil.Process()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process != ours and (
-                process.cwd() in directories or any(transcript.session_id in each for each in process.cmdline())
+                process.cwd() in transcript.directories
+                or any(transcript.session_id in each for each in process.cmdline())
             ):
                 yield process
 
