@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from shake_core.rules import deep as deep_rules
 from shake_core.rules import optional, past, standard
 from shake_core.rules.candidates import Candidate, covered
-from shake_core.rules.digests import with_legend
+from shake_core.rules.digests import tersely, with_legend
 from shake_core.rules.reasons import Reason
 from shake_core.rules.survey import Survey
 from shake_core.rules.thinking import ThinkingLoss, find_thoughts, first_editable, thinking_loss
@@ -97,7 +97,7 @@ class Judge:
     ) -> list[Candidate]:
         """The folds, and the standard edits of what does not fold; never less than the edits alone.
 
-        A digest has more words than a placeholder, so a run that is just one large result frees less folded.
+        A digest is longer than a placeholder, so a run that is just one large result can free less folded.
         """
 
         def with_edits(some: list[Candidate]) -> list[Candidate]:
@@ -110,11 +110,11 @@ class Judge:
             return self._explained(folded, surplus)
         freed = {each.start: each.saved for each in _selected(edits, choices)}
         freed |= {each.index: each.tokens for each in self._thoughts if each.index in loss.affected}
-        better = [
-            fold
-            for fold in folds
-            if fold.saved > sum([freed.get(index, 0) for index in range(fold.start, fold.stop)])
-        ]
+        better = []
+        terser = self.survey.priced([tersely(self.survey, fold) for fold in folds])
+        for fold, terse in zip(folds, terser, strict=True):
+            to_beat = sum([freed.get(index, 0) for index in range(fold.start, fold.stop)])
+            better += [each for each in (fold, terse) if each.saved >= to_beat][:1]
         mixed = with_edits(better)
         surplus = self._saved(mixed, choices) - least
         return self._explained(mixed, surplus) if surplus >= 0 else plain

@@ -171,10 +171,17 @@ def test_a_block_that_we_do_not_know_keeps_its_step_but_a_note_of_a_search_does_
     assert spans(plan(with_block("web_search_call"), deep=True)) == [(0, 2)]
 
 
-def test_a_lone_large_result_gets_a_placeholder_where_that_frees_more():
-    messages = [*step(words(500)), prompt(), *step(words(25))]
-    made = plan(messages, deep=True)
-    assert [each.kind for each in made.selected] == [Kind.TOOL_TEXT, Kind.STEPS]
+@pytest.mark.parametrize(("command", "opening"), [(words(20), HEADER), ("", "[Removed text")])
+def test_a_lone_large_result_gets_a_placeholder_where_that_frees_more(command, opening):
+    (candidate,) = plan(
+        step(words(500), arguments=f'{{"command":"ls","why":"{command}"}}'), deep=True
+    ).selected
+    assert text_of(candidate).startswith(opening)
+
+
+def test_a_terse_digest_where_only_that_frees_as_much_as_a_placeholder():
+    (candidate,) = plan(step(words(500), arguments={"command": "ls", "why": "a b"}), deep=True).selected
+    assert text_of(candidate) == "[Record:\n- bash ls → ok 3k A]"
 
 
 any_step = st.builds(
