@@ -4,8 +4,8 @@ import marshal
 import sys
 import threading
 from array import array
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 from shake_core.model.callbacks import Count, Progress
 from shake_core.model.errors import ShakeError
 from shake_core.store.files import write_atomically
+from shake_core.store.home import Home
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -30,8 +31,8 @@ def count_here(texts: Sequence[str]) -> list[int]:
 
 
 class CountingProcess:
-    """Counts in a child process, started on first use. Loading the vocabulary holds the interpreter for
-    a fifth of a second, which a screen would show as a stall.
+    """Counts in a child process, started on first use. Building the vocabulary holds the interpreter for
+    a sixth of a second, in which a screen would stall and no log could be read.
     """
 
     def __init__(self) -> None:
@@ -66,6 +67,15 @@ class CountingProcess:
         if process:
             with suppress(OSError), process:
                 process.kill()
+
+
+@contextmanager
+def counting_ahead(home: Home, log: Path | None) -> Iterator[Count]:
+    """For a log that has not been counted before, has the vocabulary built while the caller reads it."""
+    with closing(CountingProcess()) as count:
+        if not (log and home.token_cache(log).exists()):
+            count.start()
+        yield count
 
 
 class TokenCache:

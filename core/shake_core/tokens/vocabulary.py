@@ -8,13 +8,10 @@ import os
 import re
 import sys
 import threading
-from array import array
 from binascii import a2b_base64
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import cache
-from io import BytesIO
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 import tiktoken
@@ -31,7 +28,8 @@ PATTERN = (
 
 _SLICE = 1 << 15
 _TOKEN_END = re.compile(r"[A-Za-z0-9](?=[ \n])")
-_WORTH_FORKING = 1 << 19
+_WORTH_FORKING = 1 << 20
+_MOST_WORKERS = 4
 
 
 def table() -> bytes:
@@ -40,60 +38,35 @@ def table() -> bytes:
 
 @cache
 def encoding() -> tiktoken.Encoding:
-    # The table lists its tokens in rank order, so the ranks need no parsing. It is split a little at a
-    # time, and the ranks are let go once tiktoken has its own copy, which saves a third of the memory.
-    lines = BytesIO(table())
-    chunks = iter(lambda: lines.read(1 << 16) + lines.readline(), b"")
-    tokens = chain.from_iterable(chunk.split()[::2] for chunk in chunks)
-    ranks = dict(zip(map(a2b_base64, tokens), count()))
-    built = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
-    ranks.clear()
-    return built
+    # The table has a token and its rank on each line, in rank order, so the ranks need no parsing.
+    ranks = dict(zip(map(a2b_base64, table().split()[::2]), count()))
+    return tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
 
 
 def count_tokens(texts: Sequence[str]) -> list[int]:
-    """Much text is shared among forked children, since tiktoken's threads slow each other down by half."""
     encoding()
+    workers = min(_MOST_WORKERS, os.cpu_count() or 1)
+    # A process with other threads cannot be forked safely.
     can_fork = hasattr(os, "fork") and threading.active_count() == 1
-    shares = min(4, os.cpu_count() or 1) if can_fork and sum(map(len, texts)) > _WORTH_FORKING else 1
-    counts = [0] * len(texts)
-    answers = [_in_child(texts[start::shares]) for start in range(1, shares)]
-    counts[::shares] = _measure(texts[::shares])
-    for start, answer in enumerate(answers, 1):
-        counts[start::shares] = answer()
-    return counts
+    if can_fork and workers > 1 and sum(map(len, texts)) > _WORTH_FORKING:
+        return _count_in_forks(texts, workers)
+    return list(map(_count, texts))
 
 
-def _measure(texts: Sequence[str]) -> list[int]:
-    encode = encoding().encode_ordinary
-    return [sum([len(encode(piece)) for piece in _slices(text)]) for text in texts]
+def _count_in_forks(texts: Sequence[str], workers: int) -> list[int]:
+    """A fork inherits the vocabulary. Threads would too, but tiktoken takes a third longer in them."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-
-def _in_child(texts: Sequence[str]) -> Callable[[], list[int]]:
-    """Start counting, and return the function that waits for the counts."""
-    incoming, outgoing = os.pipe()
     try:
-        child = os.fork()
-    except OSError:
-        child = -1
-    if child == 0:
-        try:
-            os.close(incoming)
-            with os.fdopen(outgoing, "wb") as pipe:
-                pipe.write(array("Q", _measure(texts)))
-        finally:
-            os._exit(0)
-    os.close(outgoing)
+        with ProcessPoolExecutor(workers, get_context("fork")) as pool:
+            return list(pool.map(_count, texts, chunksize=1 + len(texts) // (8 * workers)))
+    except (OSError, NotImplementedError, BrokenExecutor):  # A sandbox may allow no semaphores.
+        return list(map(_count, texts))
 
-    def answer() -> list[int]:
-        with os.fdopen(incoming, "rb") as pipe:
-            data = pipe.read()
-        if child > 0:
-            with suppress(ChildProcessError):
-                os.waitpid(child, 0)
-        return list(array("Q", data)) if len(data) == 8 * len(texts) else _measure(texts)
 
-    return answer
+def _count(text: str) -> int:
+    return sum([len(encoding().encode_ordinary(piece)) for piece in _slices(text)])
 
 
 def _slices(text: str) -> Iterator[str]:

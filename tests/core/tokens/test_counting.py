@@ -19,7 +19,7 @@ def test_the_table_and_the_pattern_are_the_ones_that_tiktoken_pins(monkeypatch):
 
 
 def test_slices_and_child_processes_change_no_count():
-    texts = [REPLY * 80, WIDE * 60, bulk("LONG", 9000), "", "hello world"]
+    texts = [REPLY * 80, WIDE * 60, bulk("LONG", 9000), "", "hello world", "so much " * 2**17]
     with closing(CountingProcess()) as child:  # It has one thread, so it forks.
         assert child(texts) == [len(vocabulary.encoding().encode_ordinary(text)) for text in texts]
 
