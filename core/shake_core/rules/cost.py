@@ -112,4 +112,4 @@ def has_expired(context: Context, prices: Prices, now: int) -> bool:
     last, following = identify(usage.model), identify(context.model)
     if last.version and following.version and last != following:
         return True
-    return now - usage.time > 1000 * prices.cache_seconds
+    return now - max(usage.time, context.warmed) > 1000 * prices.cache_seconds

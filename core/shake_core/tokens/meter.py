@@ -1,7 +1,7 @@
 """Fitting the meter to the usage that a session has recorded."""
 
-from collections.abc import Sequence
-from statistics import median
+from collections.abc import Iterator, Sequence
+from statistics import median_high, median_low
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ _MIN_SPAN = 2000
 """A slope needs requests that differ by this many tokens, or the framing of small messages would rule it."""
 _SLOPES = (0.5, 4.0)
 """Outside these, the figures are not those of a tokenizer. Some gateways report a constant."""
+_SPREAD = 1.5
+"""How far the rate varies with the kind of text."""
 _DOUBLE_COUNT = 1.5
 """A request during which the provider runs a tool is reported as the sum of its rounds."""
 
@@ -54,9 +56,9 @@ def fit(samples: Sequence[Sample], model: str) -> Meter:
     """The slope comes from all the requests. The line then goes through the newest, since the overhead
     changes as tools and instructions are loaded.
     """
-    provider = provider_of(model)
     if not samples:
-        return Meter(0, provider.ratio, rough=True)
+        return Meter(0, provider_of(model).ratio, rough=True)
+    provider = provider_of(model or samples[-1].model)
     own = [sample for sample in samples if _counts_alike(sample, provider)]
     points = [_as_counted_by(provider, sample) for sample in own or samples]
     fitted = _slope(points)
@@ -76,19 +78,33 @@ def _as_counted_by(provider: Provider, sample: Sample) -> tuple[int, float]:
 
 
 def _slope(points: Sequence[tuple[int, float]]) -> float | None:
-    """Theil's estimate: the median slope of pairs that lie half the requests apart, which a minority of odd
-    figures cannot move.
+    """How the provider's count rose with ours, over the stretches that rose at about the usual rate. An odd
+    figure, or a jump in the overhead, spoils only the stretch that it falls in.
     """
-    if len(points) < _MIN_SAMPLES:
+    rises = list(_rises(points))
+    if len(points) < _MIN_SAMPLES or not rises:
         return None
-    ordered = sorted(points)
-    pairs = [*zip(ordered, ordered[len(ordered) // 2 :], strict=False), (ordered[0], ordered[-1])]
-    slopes = [(high - low) / (end - start) for (start, low), (end, high) in pairs if end - start >= _MIN_SPAN]
-    return slope if slopes and _SLOPES[0] <= (slope := median(slopes)) <= _SLOPES[1] else None
+    plausible = [rise / run for run, rise in rises if _SLOPES[0] <= rise / run <= _SLOPES[1]]
+    if 2 * len(plausible) < len(rises):
+        return None
+    usual = median_low(plausible)
+    sound = [(run, rise) for run, rise in rises if usual / _SPREAD <= rise / run <= usual * _SPREAD]
+    return sum(rise for _, rise in sound) / sum(run for run, _ in sound)
+
+
+def _rises(points: Sequence[tuple[int, float]]) -> Iterator[tuple[int, float]]:
+    """How much both counts grew over each stretch of requests."""
+    start = points[0]
+    for point in points:
+        run = point[0] - start[0]
+        if run >= _MIN_SPAN:
+            yield run, point[1] - start[1]
+        if not 0 <= run < _MIN_SPAN:
+            start = point
 
 
 def _newest_sound(points: Sequence[tuple[int, float]], slope: float) -> tuple[int, float]:
     recent = points[-5:]
-    overhead = median([metered - slope * counted for counted, metered in recent])
+    overhead = median_high([metered - slope * counted for counted, metered in recent])
     sound = (each for each in reversed(recent) if each[1] <= _DOUBLE_COUNT * (overhead + slope * each[0]))
     return next(sound, recent[-1])

@@ -67,11 +67,11 @@ class PriceList:
 
 
 def _edition() -> str:
-    """Changes with the installed list and with this file, and daily, since some prices have a start date."""
+    """Changes with the installed list and with this file, and weekly, since some prices have a start date."""
     spec = find_spec("genai_prices")
     assert spec and spec.origin
     changed = [Path(file).stat().st_mtime_ns for file in (spec.origin, __file__)]
-    return f"{changed} {datetime.now(UTC).date()}"
+    return f"{changed} {datetime.now(UTC):%G-%V}"
 
 
 def look_up(model: str) -> Prices:

@@ -49,6 +49,8 @@ def weigh_as_sent(messages: Sequence[Message], provider: Provider, count: Count)
                 row[position] = _media(part, provider)
             elif part.sealed and part.kind is PartKind.THINKING:
                 sealed = True
+            elif part.sealed:  # Such as the encrypted summary of a compaction.
+                row[position] = max(row[position], round(_by_seal(part.sealed, provider)))
         if sealed:
             _unseal(message, row, provider)
         weights.append(row)
@@ -99,7 +101,11 @@ def _billed_thinking(reply: Message, seals: Sequence[int], rest: int, provider: 
     usage = reply.usage
     if usage and usage.reasoning:
         return usage.reasoning / provider.ratio
-    by_seal = sum(max(0, sealed - provider.envelope) for sealed in seals) / _SEAL_CHARACTERS
+    by_seal = sum(_by_seal(sealed, provider) for sealed in seals)
     # Some hosts log the output count before the reply has ended, so it can only raise the estimate.
     by_output = usage.output / provider.ratio - rest if usage else 0
     return max(by_seal, by_output)
+
+
+def _by_seal(length: int, provider: Provider) -> float:
+    return max(0, length - provider.envelope) / _SEAL_CHARACTERS
