@@ -57,6 +57,7 @@ from .operations.status import status as status
 from .operations.undoing import UndoPlan as UndoPlan
 from .operations.undoing import plan_undo as plan_undo
 from .operations.undoing import undo_obstacle as undo_obstacle
+from .rules.billing import Bill as Bill
 from .rules.candidates import Candidate as Candidate
 from .rules.cost import Cost as Cost
 from .rules.cost import Forecast as Forecast
@@ -64,6 +65,10 @@ from .rules.optional import paste_key as paste_key
 from .rules.optional import turn_key as turn_key
 from .rules.plan import Plan as Plan
 from .rules.reasons import Reason as Reason
+from .rules.replay import Point as Point
+from .rules.replay import Replay as Replay
+from .rules.replay import total_of as total_of
+from .rules.replay_pruning import Policy as Policy
 from .rules.thinking import ThinkingLoss as ThinkingLoss
 from .rules.tools import short_name as short_name
 from .rules.tools import subject as subject
@@ -79,6 +84,9 @@ from .session.finding import Match as Match
 from .session.finding import matches_in as matches_in
 from .session.reading import Page as Page
 from .session.reading import page_of as page_of
+from .session.replaying import Savings as Savings
+from .session.replaying import replay as replay
+from .session.replaying import saved_so_far as saved_so_far
 from .session.session import Session as Session
 from .store.config import load_settings as load_settings
 from .store.config import save_settings as save_settings
@@ -87,3 +95,4 @@ from .store.journal import WRITING as WRITING
 from .store.language import LOCALES as LOCALES
 from .store.language import use_language as use_language
 from .tokens.counting import CountingProcess as CountingProcess
+from .tokens.counting import counting_ahead as counting_ahead

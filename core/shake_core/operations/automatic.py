@@ -8,10 +8,19 @@ from msgspec.structs import replace
 from shake_core.hosts import HOSTS
 from shake_core.model.errors import Refused
 from shake_core.model.language import tr
+from shake_core.operations.drafting import freeze
+from shake_core.operations.status import pending
+from shake_core.operations.steps import enqueue, transition
+from shake_core.rules.auto import Moment
+from shake_core.rules.markers import find_imitations
+from shake_core.session.advising import advise
 from shake_core.session.session import Session
 from shake_core.store.automatic import AutoState, load_auto_state, save_auto_state
 from shake_core.store.config import load_config, save_settings, wants_auto
 from shake_core.store.home import Home
+from shake_core.store.requests import Event
+
+_DEFERRED = "deferred: "
 
 
 def set_auto(on: bool, home: Home | None = None) -> str:
@@ -64,7 +73,45 @@ def first_time(home: Home, log: Path, remark: str) -> bool:
 
 def consider(session: Session, moment: str) -> tuple[bool, str]:
     """Store an automatic request if one is due. It tells whether it did, and any remark for the user."""
-    return False, ""
+    with transition(session):
+        remarks = _imitations(session)
+        if pending(session):  # The user's own comes first.
+            return False, " ".join(remarks)
+        advice = advise(session, Moment(moment))
+        if advice.plan:
+            enqueue(session, replace(freeze(advice.plan), automatic=True, deferred=_last_deferral(session)))
+        fragments = len(session.transcript.ledger.fragments)
+        if advice.stuck and first_time(session.home, session.path, f"stuck with {fragments}"):
+            remarks.append(tr("Too little can be freed, so {host} may compact.", host=session.host.title))
+        return advice.plan is not None, " ".join(remarks)
+
+
+def withdraw(session: Session, moment: str) -> bool:
+    """Take back an automatic request that the host could not run when it was due, so that the policy decides
+    anew on the context as it is now. It tells whether there was one.
+    """
+    with transition(session):
+        request = session.slot.request()
+        if not request or not request.automatic or request.started:
+            return False
+        if moment == "idle" and is_automatic(session.home, session.path):  # Nothing has happened since.
+            return False
+        if request.deferred:
+            first_time(session.home, session.path, _DEFERRED + request.deferred)
+        session.slot.move(Event.CANCEL)
+        return True
+
+
+def _last_deferral(session: Session) -> str:
+    """Why automatic requests have had to wait, which the user need not hear again at every turn."""
+    told = reversed(load_auto_state(session.home, session.path).told)
+    return next((each.removeprefix(_DEFERRED) for each in told if each.startswith(_DEFERRED)), "")
+
+
+def _imitations(session: Session) -> list[str]:
+    found = find_imitations(session.context) if session.transcript.ledger.fragments else []
+    news = [each for each in found if first_time(session.home, session.path, f"imitated in {each.key}")]
+    return [each.sentence for each in news[-1:]]
 
 
 def _what_stays_out() -> str:

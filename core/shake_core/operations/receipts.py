@@ -10,8 +10,8 @@ from shake_core.model.text import short
 from shake_core.operations.batch import Batch
 from shake_core.operations.status import pending
 from shake_core.rules.cost import Forecast
-from shake_core.rules.cost import forecast as make_forecast
 from shake_core.rules.plan import Plan
+from shake_core.session.replaying import Savings, saved_so_far
 from shake_core.session.session import Session
 
 _WORTH_A_MENTION = 0.05
@@ -65,46 +65,77 @@ class Receipt:
 
 
 def nothing_to_free(session: Session, plan: Plan) -> str:
-    size = short(_forecast(session, plan).before)
+    size = short(plan.forecast.before)
     if not plan.deep and (deep := session.plan(deep=True)).saved:
         return tr(
             "{size} tokens, and no large old result; {command} deep would free {deep}.",
             size=size,
             command=session.host.command,
-            deep=short(_forecast(session, deep).saved),
+            deep=short(deep.forecast.saved),
         )
     return tr("{size} tokens, and nothing to free.", size=size)
 
 
 def status_line(session: Session, *, automatic: bool) -> str:
-    standard, deep = _forecast(session, session.plan()), _forecast(session, session.plan(deep=True))
+    standard, deep = session.plan().forecast, session.plan(deep=True).forecast
     sentences = [
+        _size(standard),
         tr(
-            "{size} tokens. {command} would free {standard}, {command} deep {deep}.",
-            size=short(standard.before),
+            "{command} would free {standard}, {command} deep {deep}.",
             command=session.host.command,
             standard=short(standard.saved),
             deep=short(deep.saved),
         ),
+        _savings(saved_so_far(session)),
         tr("Automatic shakes are on.") if automatic else tr("Automatic shakes are off."),
     ]
     if pending(session):
         sentences.append(tr("A request is pending."))
     elif failure := session.slot.failure():
         sentences.append(tr("The last request failed: {reason}", reason=failure))
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
+
+
+def _size(forecast: Forecast) -> str:
+    size = ("~" if forecast.rough else "") + short(forecast.before)
+    if forecast.share_before is None:
+        return tr("{size} tokens.", size=size)
+    return tr("{size} tokens, {share} of the window.", size=size, share=f"{forecast.share_before:.0%}")
+
+
+def _savings(savings: Savings) -> str:
+    if not savings.shakes:
+        return ""
+    tokens, dollars = short(savings.tokens), round(savings.dollars or 0, 2)
+    if dollars > 0:
+        return tr_count(
+            "{count} shake has saved {tokens} tokens so far, about ${dollars} at list prices.",
+            "{count} shakes have saved {tokens} tokens so far, about ${dollars} at list prices.",
+            savings.shakes,
+            tokens=tokens,
+            dollars=f"{dollars:,.2f}",
+        )
+    if dollars < 0:
+        return tr_count(
+            "{count} shake has saved {tokens} tokens so far, and has yet to pay for caching again.",
+            "{count} shakes have saved {tokens} tokens so far, and have yet to pay for caching again.",
+            savings.shakes,
+            tokens=tokens,
+        )
+    return tr_count(
+        "{count} shake has saved {tokens} tokens so far.",
+        "{count} shakes have saved {tokens} tokens so far.",
+        savings.shakes,
+        tokens=tokens,
+    )
 
 
 def figure(session: Session) -> str:
     """For a status line, which has little room."""
-    forecast = _forecast(session, session.plan(deep=True))
+    forecast = session.plan(deep=True).forecast
     size = short(forecast.before)
     if session.slot.failure():
         return tr("{size}, failed: see {command} status", size=size, command=session.host.command)
     if not forecast.saved or session.read_only:
         return size
     return tr("{size}, {free} can go", size=size, free=short(forecast.saved))
-
-
-def _forecast(session: Session, plan: Plan) -> Forecast:
-    return make_forecast(session.measurer.basis(plan.context), plan.total, plan.saved, 0)
