@@ -32,8 +32,8 @@ class ClaudeCode(Host):
         {
             "turn": tr_later("Scheduled. It runs when this turn has ended."),
             "no-reload": tr_later(
-                "Scheduled. Claude Code cannot read its session again here, so it runs when the session ends, "
-                "and is in force from the next resume."
+                "Scheduled. Claude Code cannot read its session again here, so it runs when the session "
+                "ends, and is in force from the next resume."
             ),
         }
     )
@@ -76,14 +76,18 @@ class ClaudeCode(Host):
 
         askers = {process.pid for process in psutil.Process().parents()}
         if any(marker["pid"] not in askers for marker in self._holders(transcript)):
-            raise Held(tr("Another Claude Code has this session open too; the shake waits until that has quit."))
+            raise Held(
+                tr("Another Claude Code has this session open too; the shake waits until that has quit.")
+            )
         yield transcript.log.path
 
     def when_it_runs(self, transcript: Transcript, home: Home) -> str:
         from shake_core.hosts.claude_code.hooks import runs_the_mod
 
         if not (markers := self._holders(transcript)):
-            return tr("It runs when you next open the session in Claude Code's terminal, or with `shake apply`.")
+            return tr(
+                "It runs when you next open the session in Claude Code's terminal, or with `shake apply`."
+            )
         if any(runs_the_mod(marker["pid"]) for marker in markers):
             return super().when_it_runs(transcript, home)
         return tr("That Claude Code does not run shake's mod, so it takes effect after you have quit it.")
@@ -109,4 +113,6 @@ class ClaudeCode(Host):
 
     def _holders(self, transcript: Transcript) -> list[Record]:
         assert isinstance(transcript, ClaudeTranscript)
-        return holders(transcript, {transcript.folder, self.folder_of(transcript.log.path) or transcript.folder})
+        return holders(
+            transcript, {transcript.folder, self.folder_of(transcript.log.path) or transcript.folder}
+        )

@@ -35,7 +35,9 @@ def takes_calls(model: str) -> bool:
     return identify(model).family is Family.CLAUDE
 
 
-def digest_rows(fold: Fold, parent: str | None, last: Record, words: Sequence[str], model: str) -> list[Record]:
+def digest_rows(
+    fold: Fold, parent: str | None, last: Record, words: Sequence[str], model: str
+) -> list[Record]:
     """`last` is the run's last row, and `words` what the agent told the user within the run."""
     name = uuid4().hex
     bodies = [_notice("\n\n".join(words)) | {SHOWN_KEY: True}] if words else []

@@ -30,7 +30,9 @@ def serve(host: Host, ask: Ask, home: Home, folder: Path, arguments: Sequence[st
             log = str(dict(host.logs(folder)).get(session, folder / f"{session}.jsonl"))
             text, due = _schedule(ask, log, words)
             if due and (marker := own_marker(folder)):
-                _start_apart(core_command(home, "host", host.name, str(folder), "outlast", str(marker["pid"]), log))
+                _start_apart(
+                    core_command(home, "host", host.name, str(folder), "outlast", str(marker["pid"]), log)
+                )
             sys.exit(f"shake: {text}")  # A skill whose command fails is not sent to the model.
         case "outlast", pid, log:
             _wait_for(int(pid))

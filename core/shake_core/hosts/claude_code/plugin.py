@@ -48,7 +48,9 @@ def _words() -> dict[str, str]:
             "Claude Code would not read the session again ({cause}), so this counts from the next resume.",
             cause="{cause}",
         ),
-        "moved": tr("The agent's shell is back in the project's folder; it was in {folder}.", folder="{folder}"),
+        "moved": tr(
+            "The agent's shell is back in the project's folder; it was in {folder}.", folder="{folder}"
+        ),
     }
 
 

@@ -89,7 +89,9 @@ class ClaudeSetup:
 
     def _limits(self, version: str | None) -> list[Problem]:
         if _is_before(version, FIRST_WITH_MODS):
-            what = tr("Claude Code {version} has no mods, so /shake takes effect when you quit.", version=version)
+            what = tr(
+                "Claude Code {version} has no mods, so /shake takes effect when you quit.", version=version
+            )
             return [Problem(what, f"claude update && {_INSTALL}")]
         if JsonText(self._settings).data.get("disableAllHooks"):
             what = tr("Claude Code has hooks and mods turned off, so /shake takes effect when you quit.")

@@ -226,7 +226,10 @@ class ClaudeTranscript(Transcript):
         if kept := metadata.get("preservedMessages"):
             anchor, preserved = string(kept["anchorUuid"]), kept["uuids"]
         elif kept := metadata.get("preservedSegment"):
-            anchor, preserved = string(kept["anchorUuid"]), self.tree.segment(kept["headUuid"], kept["tailUuid"])
+            anchor, preserved = (
+                string(kept["anchorUuid"]),
+                self.tree.segment(kept["headUuid"], kept["tailUuid"]),
+            )
         uuids = list(map(string, preserved))
         self._rewriting()
         self._messages.clear()  # What comes back into the context is read again from its place.

@@ -35,7 +35,11 @@ def write(transcript: ClaudeTranscript, change: Change) -> list[Record]:
     folded = {key for fold in change.folds for key in fold.records}
 
     # Thinking comes first, so that no part of the batch is a history that the provider would reject.
-    rows = {key: changed.get(key) or transcript.current(key) for key in _stale(branch, change) if key not in folded}
+    rows = {
+        key: changed.get(key) or transcript.current(key)
+        for key in _stale(branch, change)
+        if key not in folded
+    }
     for unfold in change.unfolds:
         returning = (key for key, row in unfold.records.items() if _has_bound_thinking(row))
         rows |= {key: changed.get(key) or transcript.current(key) for key in returning}
@@ -57,8 +61,8 @@ def _pointer(transcript: ClaudeTranscript, leaf: Row) -> Record:
 
 
 def _stale(branch: Branch, change: Change) -> Iterator[str]:
-    """The rows whose thinking has to leave. Besides what the change lists, that is bound thinking which is not
-    being sent now, but would be if the user switched back to its model.
+    """The rows whose thinking has to leave. Besides what the change lists, that is bound thinking which is
+    not being sent now, but would be if the user switched back to its model.
     """
     yield from (part.record for part in change.thinking)
     touched = {edit.message.key for edit in change.edits}

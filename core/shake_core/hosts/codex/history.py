@@ -12,7 +12,7 @@ from shake_core.hosts.transcript import stamped
 from shake_core.log.file import Place
 from shake_core.model.context import Message, Part, PartKind, Role
 from shake_core.model.fragments import STAMP_KEY, Stamp
-from shake_core.model.records import Record
+from shake_core.model.records import JsonPath, Record, dig
 
 OWN_RECORD = -1
 
@@ -83,6 +83,19 @@ class History:
         whole: Record = entry["payload"]
         forms = [cut(whole, limit) for limit in (CATALOGUED, UNCATALOGUED)]
         return whole if forms[0] != forms[1] and item == cut(whole, self.limit) else None
+
+    def cut_as_first_sent(self, key: str, path: JsonPath, text: str) -> str:
+        """If this is the whole text that lay at a path in an output, what Codex sent of it."""
+        *_, first = self._chain(key)
+        entry = self._entry(first)
+        if first.index != OWN_RECORD or dig(entry, path) != text:
+            return text
+        limit = recorded_limit(entry) or self.limit
+        if isinstance(output := entry["payload"]["output"], list):
+            # The blocks before it have had their share of the limit.
+            upto = {**entry["payload"], "output": output[: int(path[2]) + 1]}
+            return str(cut(upto, limit)["output"][-1]["text"])
+        return str(cut(entry["payload"], limit)["output"])
 
     def _chain(self, key: str) -> Iterator[Version]:
         version = self._versions.get(key)

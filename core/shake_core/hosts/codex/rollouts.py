@@ -8,9 +8,8 @@ from pathlib import Path
 
 SESSIONS, ARCHIVE = "sessions", "archived_sessions"
 
-_NAME = re.compile(
-    r"rollout-.*?-(?P<thread>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:_.*)?\.jsonl(?:\.zst)?"
-)
+_THREAD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NAME = re.compile(rf"rollout-.*?-(?P<thread>{_THREAD.pattern})(?:_.*)?\.jsonl(?:\.zst)?")
 
 
 def thread_of(log: Path) -> str | None:
@@ -18,17 +17,24 @@ def thread_of(log: Path) -> str | None:
     return found["thread"] if found else None
 
 
-def current_logs(folder: Path, thread: str = "") -> Iterator[tuple[str, Path]]:
-    """Of every thread that is not archived, or just of this one."""
-    return _by_thread(folder, (folder / SESSIONS).glob(f"*/*/*/rollout-*{escape(thread) or '?'}*"))
+def current_logs(folder: Path) -> Iterator[tuple[str, Path]]:
+    return _by_thread(folder, (folder / SESSIONS).glob("*/*/*/rollout-*"))
 
 
-def archived_logs(folder: Path, thread: str = "") -> Iterator[tuple[str, Path]]:
-    return _by_thread(folder, (folder / ARCHIVE).glob(f"rollout-*{escape(thread) or '?'}*"))
+def archived_logs(folder: Path) -> Iterator[tuple[str, Path]]:
+    return _by_thread(folder, (folder / ARCHIVE).glob("rollout-*"))
+
+
+def files_of(folder: Path, thread: str) -> list[Path]:
+    """All of a thread's files, archived or not."""
+    if not _THREAD.fullmatch(thread):
+        return []
+    found = [*(folder / SESSIONS).glob(f"*/*/*/rollout-*{thread}*"), *(folder / ARCHIVE).glob(f"*{thread}*")]
+    return [log for log in found if thread_of(log) == thread]
 
 
 def log_of(folder: Path, thread: str) -> Path | None:
-    return dict([*archived_logs(folder, thread), *current_logs(folder, thread)]).get(thread)
+    return dict(_by_thread(folder, files_of(folder, thread))).get(thread)
 
 
 def home_around(log: Path) -> Path | None:

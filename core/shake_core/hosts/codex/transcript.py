@@ -20,7 +20,7 @@ from shake_core.log.file import LogFile, Place
 from shake_core.model.callbacks import Progress
 from shake_core.model.context import Context, Flight, Mark, Message, Part, PartKind, Role, Traits
 from shake_core.model.errors import LogError
-from shake_core.model.fragments import STAMP_KEY
+from shake_core.model.fragments import STAMP_KEY, Fragment, Kind
 from shake_core.model.language import tr
 from shake_core.model.records import Record, string
 from shake_core.model.text import one_line
@@ -28,7 +28,7 @@ from shake_core.model.text import one_line
 KNOWN_RELEASE = (0, 177, 4)
 DIGEST_ARGUMENTS = '{"query":""}'
 
-_TRAITS = Traits()
+_TRAITS = Traits(digest_notes=(DIGEST_ARGUMENTS,), silent_folds=True, edits_prompts=True)
 _NEVER_SENT = {
     *("dynamic_tools_updated", "inter_agent_communication_metadata", "retained_context"),
     *("security_risk_score", "realtime_item"),
@@ -64,6 +64,13 @@ class CodexTranscript(Transcript):
 
     def versions(self, key: str) -> Iterator[Record]:
         return self.history.versions(key)
+
+    def as_sent(self, fragment: Fragment, text: str) -> str:
+        """Format 1 removed a long output whole, of which Codex had sent only the two ends."""
+        piece = fragment.pieces[0]
+        if fragment.kind is not Kind.TOOL_TEXT or piece.span or len(fragment.pieces) > 1:
+            return text
+        return self.history.cut_as_first_sent(piece.record, piece.path, text)
 
     def context(self) -> Context:
         holders = self._jobs.holders
@@ -144,6 +151,7 @@ class CodexTranscript(Transcript):
                 self._versions_of_codex.append(string(payload.get("cli_version", "")))
                 if place.log is self.log and not self.session_id:
                     self.session_id, self.cwd = string(payload["id"]), string(payload.get("cwd", ""))
+                    self.subagent = "subagent" in payload.get("source", "")
                     self.in_turn = False
             case _ if kind not in _NEVER_SENT:
                 self._unknown = string(kind)

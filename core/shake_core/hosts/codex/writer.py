@@ -8,9 +8,10 @@ import msgspec
 
 from shake_core.hosts.codex.checkpoint import ITEM_STAMPS, LAYOUT, LAYOUT_KEY, SILENT_FOLDS, Label
 from shake_core.hosts.codex.cutting import BYTES_PER_TOKEN, LIMIT_KEY, OUTPUTS, output_bytes
-from shake_core.hosts.codex.transcript import CodexTranscript
+from shake_core.hosts.codex.transcript import DIGEST_ARGUMENTS, CodexTranscript
 from shake_core.hosts.transcript import timestamp
 from shake_core.model.change import Change, Fold
+from shake_core.model.context import Mark
 from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY, Stamp
 from shake_core.model.records import Record
 
@@ -59,7 +60,7 @@ def write(transcript: CodexTranscript, change: Change) -> list[Record]:
 
 
 def _history(transcript: CodexTranscript, change: Change) -> Iterator[tuple[str, Record]]:
-    revised = change.revised(transcript.current)
+    revised = change.revised(transcript.current, text_type="input_text")
     digests = {fold.records[0]: fold for fold in change.folds}
     unfolds = {unfold.digest.key: unfold for unfold in change.unfolds}
     gone = {key for fold in change.folds for key in fold.records} | {key + _CALL_SUFFIX for key in unfolds}
@@ -78,10 +79,14 @@ def _digest(fold: Fold) -> Iterator[tuple[str, Record]]:
     the assistant's it would teach the model to write calls as text.
     """
     name = uuid4().hex[:12]
-    key = f"digest-{name}"
+    key, call_id = f"digest-{name}", f"call_shake{name}"
     result = None
     if fold.text:
-        result = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": fold.text}]}
+        call = {"type": "function_call", "name": "shake_find", "namespace": "mcp__shake"}
+        call |= {"arguments": DIGEST_ARGUMENTS, "call_id": call_id}
+        control = msgspec.structs.replace(BLANK_STAMP, mark=Mark.CONTROL)
+        yield key + _CALL_SUFFIX, {"payload": call, STAMP_KEY: control.dump()}
+        result = {"type": "function_call_output", "call_id": call_id, "output": fold.text}
     yield key, {"payload": result, STAMP_KEY: fold.stamp()}
 
 

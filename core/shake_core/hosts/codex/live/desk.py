@@ -1,0 +1,22 @@
+"""What shake's processes for one Codex folder share."""
+
+from pathlib import Path
+
+from shake_core.hosts.callback import core_command
+from shake_core.store.home import Home, log_hash
+
+
+class Desk:
+    def __init__(self, home: Home, folder: Path) -> None:
+        self.home, self.folder = home, folder
+        self.path = home.data / "running" / f"codex-{log_hash(folder.resolve())}"
+        self.hook_script = folder / "shake" / "hook.sh"
+
+    def command(self, *arguments: str) -> list[str]:
+        return core_command(self.home, "host", "codex", str(self.folder), *arguments)
+
+    def errand_file(self, thread: str) -> Path:
+        return self.path / f"{thread}.json"
+
+    def figure_file(self, thread: str) -> Path:
+        return self.path / f"{thread}.figure"
