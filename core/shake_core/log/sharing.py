@@ -7,6 +7,8 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
+_MOUNTS = Path("/proc/self/mountinfo")
+
 
 def is_only_shake(file: FileIO) -> bool:
     """Try to keep every other shake from the file until it is closed, whichever home that one uses."""
@@ -49,7 +51,7 @@ def _is_local(file: FileIO) -> bool:
     device = os.fstat(file.fileno()).st_dev
     wanted = f"{os.major(device)}:{os.minor(device)}"
     with suppress(OSError):
-        for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        for mount in _MOUNTS.read_text(errors="replace").splitlines():
             if mount.split()[2] == wanted:
                 return not mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb"))
     return True

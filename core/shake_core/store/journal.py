@@ -24,12 +24,12 @@ class Journal:
     def tidy(self) -> None:
         """Drop what a killed write has left and nothing needs, since it holds log text."""
         drop_draft(self._log)
-        if self._path.exists() and not self.interrupted():
+        if self._is_at_hand() and not self.interrupted():
             self._path.unlink(missing_ok=True)
 
     def recover(self) -> bool:
         """Finish a batch that was cut off, and say whether there was one."""
-        if not self._path.exists() or not self._log.exists():
+        if not self._is_at_hand():
             return False
         seen = self._log.stat()
         if unfinished := self._unfinished():
@@ -37,9 +37,13 @@ class Journal:
         self._path.unlink(missing_ok=True)
         return unfinished is not None
 
+    def _is_at_hand(self) -> bool:
+        """Whether there is a journal, and a log to hold it against. A host may have moved that for now."""
+        return self._path.is_file() and self._log.exists()
+
     def _unfinished(self) -> tuple[int, bytes] | None:
         """The batch and its offset, if the log ends in a part of it and in nothing else."""
-        if not self._path.is_file() or not self._log.exists():
+        if not self._is_at_hand():
             return None
         header, _, batch = self._path.read_bytes().partition(b"\n")
         magic, _, offset = header.rpartition(b" ")

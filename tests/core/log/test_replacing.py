@@ -1,14 +1,18 @@
 """A log is replaced whole, keeps its owner, mode and time, and loses nothing that a host adds meanwhile."""
 
+import errno
 import os
+import signal
 import struct
 import sys
 import threading
+from contextlib import nullcontext
+from io import FileIO
 
 import pytest
 
 from shake_core import Held, Refused, Unconfirmed
-from shake_core.log import drafts, replacing
+from shake_core.log import drafts, replacing, sharing
 from shake_core.log.file import LogFile
 from shake_core.log.frames import pack
 from shake_core.log.replacing import drop_draft, replace_end
@@ -44,6 +48,20 @@ def before(monkeypatch, owner, name, act):
 def append(log, data=LATE):
     with log.open("ab") as file:
         file.write(data)
+
+
+def failing(number):
+    def fail(*_):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+def test_the_draft_is_private_until_it_has_the_logs_mode_and_has_no_name_where_it_can(log, monkeypatch):
+    seen = []
+    monkeypatch.setattr(drafts, "_copy_permissions", lambda _, draft: seen.append(os.fstat(draft)))
+    add(log)
+    assert seen[0].st_mode & 0o777 == 0o600 and seen[0].st_nlink == (0 if hasattr(os, "O_TMPFILE") else 1)
 
 
 def test_it_keeps_the_mode_the_time_and_a_link(log, tmp_path):
@@ -102,6 +120,24 @@ def test_it_keeps_the_acl_and_takes_none_from_the_folder(log, own):
     attributes = {name: os.getxattr(log, name) for name in os.listxattr(log)}
     add(log)
     assert {name: os.getxattr(log, name) for name in os.listxattr(log)} == attributes
+
+
+@linux
+@pytest.mark.parametrize("name", [ACL, "user.tag"])
+def test_an_acl_that_cannot_be_kept_stops_the_write_and_another_attribute_does_not(log, name, monkeypatch):
+    monkeypatch.setattr(os, "listxattr", lambda _: [name])
+    monkeypatch.setattr(os, "getxattr", failing(errno.EPERM))
+    with pytest.raises(Refused) if name == ACL else nullcontext():
+        add(log)
+    assert log.read_bytes() == (OLD if name == ACL else OLD + BATCH)
+
+
+@linux
+def test_a_file_system_with_no_attributes_locks_or_leases_is_written(log, monkeypatch):
+    for name in ("os.listxattr", "fcntl.flock", "fcntl.fcntl"):
+        monkeypatch.setattr(name, failing(errno.ENOTSUP))
+    add(log)
+    assert log.read_bytes() == OLD + BATCH
 
 
 def test_a_log_that_may_not_be_written_is_not_replaced_either(log, monkeypatch):
@@ -179,6 +215,55 @@ def test_a_log_that_someone_keeps_open_for_writing_is_not_replaced(log):
             add(log)
         file.write(LATE)
     assert log.read_bytes() == OLD + LATE
+
+
+def test_where_writers_cannot_be_told_one_that_is_under_way_gets_a_moment(log, monkeypatch):
+    files = []
+    monkeypatch.setattr(replacing, "has_writers", lambda _: None)
+    monkeypatch.setattr("time.sleep", lambda _: [file.write(LATE) for file in files])
+    before(monkeypatch, drafts.Draft, "put_in_place", lambda: files.append(FileIO(log, "a")))
+    add(log)
+    files[0].close()
+    assert log.read_bytes() == OLD + BATCH + LATE
+
+
+def test_a_late_record_that_cannot_be_carried_over_is_reported(log, monkeypatch):
+    def late():
+        append(log)
+        monkeypatch.setattr(replacing, "write_all", failing(errno.ENOSPC))
+
+    before(monkeypatch, drafts.Draft, "put_in_place", late)
+    with pytest.raises(Unconfirmed):
+        add(log)
+
+
+@linux
+@pytest.mark.parametrize(("kind", "answer"), [("ext4", True), ("nfs4", None), (None, True)])
+def test_a_refused_lease_means_a_writer_except_on_a_network(log, kind, answer, tmp_path, monkeypatch):
+    device = f"{os.major(log.stat().st_dev)}:{os.minor(log.stat().st_dev)}"
+    mounts = "1 0 999:9 / /n rw - nfs x rw\n" + f"2 0 {device} / / rw - {kind} x rw\n" * bool(kind)
+    (tmp_path / "mounts").write_text(mounts)
+    monkeypatch.setattr(sharing, "_MOUNTS", tmp_path / "mounts")
+    with log.open("ab"), FileIO(log) as file:
+        assert sharing.has_writers(file) is answer
+
+
+@linux
+def test_someone_who_opens_the_log_while_we_look_does_not_kill_us(log, monkeypatch):
+    import fcntl
+
+    def interrupt(file, command, value=0, real=fcntl.fcntl):
+        if (command, value) == (fcntl.F_SETLEASE, fcntl.F_UNLCK):
+            with pytest.raises(BlockingIOError):
+                os.open(f"/proc/self/fd/{file.fileno()}", os.O_WRONLY | os.O_NONBLOCK)
+        return real(file, command, value)
+
+    deadly = []
+    usual = signal.signal(signal.SIGIO, lambda *_: deadly.append(1))
+    monkeypatch.setattr(fcntl, "fcntl", interrupt)
+    add(log)
+    signal.signal(signal.SIGIO, usual)
+    assert not deadly
 
 
 def test_a_reader_is_no_obstacle(log):

@@ -64,3 +64,11 @@ def test_a_journal_of_another_format_is_never_applied(scribe, header):
     journal.write_bytes(header + b"\n{}\n")
     with pytest.raises(Refused, match="newer shake"):
         core.apply(scribe.session())
+
+
+def test_the_journal_waits_while_the_log_is_elsewhere(scribe):
+    journal, _, _ = cut_off(scribe, TAILS["half"])
+    session = scribe.session()
+    scribe.log.rename(scribe.log.with_name("elsewhere"))
+    session.journal.tidy()
+    assert not session.journal.recover() and journal.exists()
