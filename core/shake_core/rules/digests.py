@@ -110,8 +110,7 @@ class _Line(Struct, gc=False):
             about += f" ×{len(self.tools)}"
         if self.kind is Kind.IMAGE:
             return f"\n- {about} "
-        length = sum([len(part.text) for part, _, _ in self.sections])
-        size = str(length) if length < 1000 else f"{round(length / 1000)}k"
+        size = _rounded(sum([len(part.text) for part, _, _ in self.sections]))
         return f"\n- {about} → {f'{self.outcome} {size}'.lstrip()} "
 
     def cut(self) -> Cut:
@@ -210,3 +209,9 @@ def _outcome(result: Message) -> str:
     # Hosts state the exit code just before or just after the output.
     found = _EXIT_CODE.search(result.text[:200]) or _EXIT_CODE.search(result.text[-100:])
     return f"FAILED (exit {found[1]})" if found else "FAILED"
+
+
+def _rounded(length: int) -> str:
+    if length < 1000:
+        return str(length)
+    return f"{round(length / 1000)}k" if length < 999_500 else f"{round(length / 1_000_000)}M"

@@ -130,8 +130,13 @@ class Plan:
         return index in self.thinking_loss.affected
 
     @cached_property
+    def thinking_at_stake(self) -> int:
+        """The thinking that would be freed beside the candidates, if all of them were selected."""
+        return self.judge.outcome(self.candidates)[1].freed
+
+    @property
     def thinking_offsets(self) -> Sequence[int]:
-        return [self.judge.outcome(self.candidates)[1].freed]
+        return [self.thinking_at_stake]
 
     @property
     def refusal(self) -> str:
