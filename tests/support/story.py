@@ -1,7 +1,15 @@
 """A conversation in no host's format. The scribes write it down, and the real hosts act it out."""
 
-import base64
 from dataclasses import dataclass, field
+from io import BytesIO
+
+from PIL import Image
+
+
+def _red_png():
+    """Large enough for its tokens to be worth removing."""
+    Image.new("RGB", (800, 600), "red").save(file := BytesIO(), "png")
+    return file.getvalue()
 
 
 @dataclass
@@ -28,9 +36,7 @@ class Look:
     """The agent looks at an image."""
 
     file: str = "dot.png"
-    data: bytes = base64.b64decode(
-        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
-    )
+    data: bytes = _red_png()
 
 
 @dataclass

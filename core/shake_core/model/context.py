@@ -145,6 +145,8 @@ class Traits(Struct, frozen=True):
     """Whether folded steps can be put back."""
     digest_notes: tuple[str, ...] = ()
     """What the host needs added to each digest, such as the arguments of the call that it answers."""
+    digest_needs_result: bool = False
+    """Whether it can add those only to a fold that holds a successful result."""
     silent_folds: bool = False
     """Whether steps can be folded with nothing sent in their place."""
     edits_prompts: bool = False

@@ -148,4 +148,8 @@ class Ledger:
         """Those not put back, oldest shake first."""
         unlisted = self.restored | self._abandoned
         fragments = [fragment for fragment in self.fragments.values() if fragment.ref not in unlisted]
-        return sorted(fragments, key=lambda fragment: (fragment.time, int(fragment.ref.rpartition(":")[2])))
+        # The records of one shake may carry different times, so each shake goes by its earliest.
+        began: dict[str, int] = {}
+        for fragment in fragments:
+            began[fragment.operation] = min(fragment.time, began.get(fragment.operation, fragment.time))
+        return sorted(fragments, key=lambda each: (began[each.operation], int(each.ref.rpartition(":")[2])))

@@ -48,8 +48,12 @@ def _utf16(text: str) -> bytes:
     return text.encode("utf-16-le", "surrogatepass")
 
 
-_latest_utf16 = lru_cache(maxsize=1)(_utf16)
-"""The blocks of one reply are sliced one after another, which would encode it once for each."""
+@lru_cache(maxsize=1)
+def _latest_utf16(identity: int, text: str) -> bytes:
+    """The blocks of one reply are sliced one after another, which would encode it once for each. Going by
+    its identity spares the cache comparing it with an equal text.
+    """
+    return _utf16(text)
 
 
 def utf16_length(text: str) -> int:
@@ -59,7 +63,7 @@ def utf16_length(text: str) -> int:
 def utf16_slice(text: str, start: int, end: int) -> str:
     if text.isascii():
         return text[start:end]
-    return _latest_utf16(text)[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
+    return _latest_utf16(id(text), text)[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
 
 
 def checksum(text: str) -> str:

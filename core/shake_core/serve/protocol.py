@@ -111,7 +111,7 @@ class Core:
             return _said("")
         log, moment = _log(question), question["moment"]
         try:
-            if slots_of(self._home.requests, log):
+            if slots_of(self._home.requests, log) and not automatic.withdraw(self._session(question), moment):
                 return _said("", due=live.is_due(self._session(question), between_steps=moment == "step"))
             if moment == "idle" or not automatic.is_automatic(self._home, log):
                 return _said("")

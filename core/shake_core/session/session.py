@@ -19,6 +19,7 @@ from shake_core.model.language import tr
 from shake_core.model.meter import Meter
 from shake_core.model.records import parse
 from shake_core.model.settings import Settings
+from shake_core.rules.optional import is_optional
 from shake_core.rules.plan import Plan, make_plan
 from shake_core.session.discovery import host_of, locate
 from shake_core.session.finding import MAX_MATCHES, Finder, Found
@@ -218,6 +219,8 @@ class Session:
         """What a shake would remove. It honours the remembered choices unless others are given."""
         with self.lock:
             try:
+                # Looked up first, while a counting process may still be building its vocabulary.
+                self.measurer.prices(self.context)
                 plan = make_plan(
                     self.context,
                     settings or self.settings,
@@ -237,7 +240,9 @@ class Session:
     def remember(self, choices: Mapping[str, bool]) -> None:
         """Keep (false) or remove (true) these messages, by key, in every later plan."""
         with self.lock:
-            save_choices(self._choices, {**self.choices(), **choices})
+            # A turn or a paste that the user took out must not go again by itself once it is put back.
+            lasting = {key: remove for key, remove in choices.items() if not is_optional(key)}
+            save_choices(self._choices, {**self.choices(), **lasting})
 
     def fragments(self) -> list[Fragment]:
         """What has been removed and not put back, oldest shake first."""

@@ -46,8 +46,8 @@ def test_a_shake_appends_saves_what_it_promised_and_is_done_once(session, deep):
     assert plan.saved == outcome.saved_tokens == plan.total - after.plan().total
     assert [fragment.ref for fragment in after.fragments()] == outcome.refs
     assert core.apply(after, deep=deep).result is Result.NOTHING
-    if session.host.name != "dsh":  # DSH adds up the prunes instead.
-        assert after.context.usage == plan.context.usage - plan.saved
+    if session.host.name not in ("dsh", "pi"):  # These two work the size out from the edits.
+        assert after.context.usage == plan.forecast.after < plan.context.usage
 
 
 def test_fragments_page_back_exactly(session):

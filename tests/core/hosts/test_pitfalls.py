@@ -132,7 +132,8 @@ def test_odd_text_stays_one_record_and_pages_back_exactly(scribe, deep, oddity):
     text = "".join(
         session.read(ref, offset).text for offset in range(0, session.read(ref).total_length, 2048)
     )
-    assert text.endswith(f"[result]\n{output}\n") if deep else text == output
+    folded = session.fragments()[0].kind is Kind.CALL
+    assert text.endswith(f"[result]\n{output}\n") if folded else text == output
 
 
 def test_a_ten_megabyte_image_counts_once_and_not_as_text(scribe):
@@ -161,8 +162,9 @@ def test_no_placeholder_ever_stands_in_a_calls_arguments(scribe, deep):
     session = scribe.play([("Write.", [[write], [Say("Done.")]]), *STORY]).session(settings=EVERYTHING)
     before = {call.call_id: call.text for call in calls(session.context)}
     core.apply(session, deep=deep)
-    assert all(before[call.call_id] == call.text for call in calls(session.context))
-    assert not deep or str(2**70) in session.text(session.fragments()[0].ref)
+    # The call that a digest answers is shake's own.
+    assert all(before.get(call.call_id, '{"query":""}') == call.text for call in calls(session.context))
+    assert not deep or session.find(str(2**70)).matches
     assert any(
         message.role is Role.TOOL and bulk("RULES") in message.text for message in session.context.messages
     )

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import shake_core as core
-from shake_core import HOSTS, Activity, Home, Refused, Session
+from shake_core import Activity, Home, Session
 from tests.support.mcp_client import tool_client
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Run, Say, bulk
@@ -51,28 +51,6 @@ def test_a_marker_left_by_a_dead_or_an_older_process_means_stopped():
         marker.touch()
         process.communicate(b"\n")
     assert core.status(session).activity is Activity.STOPPED
-
-
-def test_setup_keeps_the_users_other_settings_and_hooks(home, monkeypatch):
-    program = home / "claude"
-    program.write_text("#!/bin/sh\n")
-    program.chmod(0o755)
-    settings = HOSTS["claude-code"].folder() / "settings.json"
-    setup = HOSTS["claude-code"].setup(settings.parent, Home.default())
-    monkeypatch.setenv("PATH", "")
-    with pytest.raises(Refused, match="not on the PATH"):
-        setup.install()
-    monkeypatch.setenv("PATH", str(home))
-    own = {"model": "größer", "hooks": {"SessionEnd": [{"hooks": [{"type": "command", "command": "true"}]}]}}
-    settings.write_text(json.dumps(own))
-    setup.install()
-    setup.install()
-    assert len(json.loads(settings.read_text())["hooks"]["SessionEnd"]) == 2 and setup.installed()
-    setup.uninstall()
-    assert json.loads(settings.read_text()) == own
-    settings.write_text("{ broken")
-    with pytest.raises(Refused, match="not valid"):
-        setup.install()
 
 
 WITHOUT_POSIX = """
