@@ -11,7 +11,7 @@ from shake_core.rules.candidates import Candidate, Cut, cut_blocks
 from shake_core.rules.digests import HEADER as HEADER
 from shake_core.rules.digests import digest
 from shake_core.rules.reasons import Reason
-from shake_core.rules.steps import Step, can_fold, runs_of, steps_of
+from shake_core.rules.steps import Run, Step, can_fold, runs_of, steps_of
 from shake_core.rules.survey import Survey, is_reply
 from shake_core.rules.tools import reads_back, result_label
 
@@ -54,17 +54,25 @@ def judge(survey: Survey, choices: Mapping[str, bool], first: int, taken: Mappin
             continue
         stuck += [index for index in step[1:] if index not in kept and index not in spared]
 
-    blocks = survey.large_blocks([step.start for step in foldable if step.start >= verbatim_from])
-    drafts = [
-        digest(survey, run, verbatim_from=verbatim_from, blocks=blocks) for run in runs_of(survey, foldable)
-    ]
     folds = []
-    for fold in survey.priced(drafts):
+    for fold in survey.priced(_digests(survey, runs_of(survey, foldable), verbatim_from)):
         if fold.saved > 0 and fold.cuts:
             folds.append(fold)
         else:
             reasons |= dict.fromkeys(range(fold.start, fold.stop), Reason.NO_GAIN)
     return Folding(folds, _trims(survey, stuck), reasons, spared)
+
+
+def _digests(survey: Survey, runs: list[Run], verbatim_from: int) -> list[Candidate]:
+    """A choice changes a run or two, so the digests of the others are remembered."""
+    spans = [range(run[0].start, run[-1].stop) for run in runs]
+    new = {span: run for span, run in zip(spans, runs, strict=True) if span not in survey.digests}
+    blocks = survey.large_blocks(
+        [step.start for run in new.values() for step in run if step.start >= verbatim_from]
+    )
+    for span, run in new.items():
+        survey.digests[span] = digest(survey, run, verbatim_from=verbatim_from, blocks=blocks)
+    return [survey.digests[span] for span in spans]
 
 
 def kept_members(survey: Survey, step: Step, choices: Mapping[str, bool]) -> dict[int, Reason]:

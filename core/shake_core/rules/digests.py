@@ -18,7 +18,7 @@ from shake_core.rules.candidates import Candidate, Cut, Template, cut_blocks
 from shake_core.rules.reasons import Reason
 from shake_core.rules.steps import Run, Step
 from shake_core.rules.survey import Blocks, Survey, is_prompt
-from shake_core.rules.tools import result_label, short_name, subject
+from shake_core.rules.tools import long_subject, result_label, short_name, subject
 
 HEADER = "[Record of your earlier work, not a user message]"
 END = "[End of record]"
@@ -171,7 +171,7 @@ def _call(survey: Survey, call: Part, sections: list[_Section], result: int) -> 
         label=result_label(call, cwd),
         sections=sections + output,
         tools=(short_name(call.name),),
-        topic=_FIRST_LINE.sub("", subject(call, cwd=cwd)),
+        topic=_FIRST_LINE.sub("", long_subject(call, cwd)),
     )
 
 

@@ -45,6 +45,8 @@ class Survey:
         self.deep_window = self._window_start(self.tokens.__getitem__)
         """The index of the first protected message, in each kind of shake."""
         self.holds = find_holds(context)
+        self.digests: dict[range, Candidate] = {}
+        """Those drafted so far, by the messages that they cover."""
         self.note_tokens = sum(count(context.traits.notes))
         """What the host adds to a shake that leaves any placeholder."""
         self._digest_note_tokens = sum(count(context.traits.digest_notes))

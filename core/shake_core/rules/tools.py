@@ -14,6 +14,7 @@ FIND_TOOL = "shake_find"
 OWN_TOOLS = frozenset({"shakeread", "shakefind"})
 """Their plain names."""
 
+_END_LENGTH = 500
 _SCRIPT_TOOLS = {"exec", "runcode"}
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 _SUBJECT_KEYS = (
@@ -89,7 +90,7 @@ def targets(call: Part) -> list[str]:
         return _script_targets(script)
     if not (fields := arguments(call)):
         return patched_files(call.text) or [call.text]
-    found = [text for key in _SUBJECT_KEYS if (text := _as_line(fields.get(key)))]
+    found = [text for key in _SUBJECT_KEYS if key in fields and (text := _as_line(fields[key]))]
     if found and "*** Begin Patch" in found[0] and (files := patched_files(found[0])):
         return [f"patch {', '.join(files)}"]
     return found
@@ -97,24 +98,31 @@ def targets(call: Part) -> list[str]:
 
 def subject(call: Part, width: int = 120, cwd: str = "") -> str:
     """What the call is about, on one line, with paths relative to the project's folder."""
-    about = _relative(_about(call), cwd)
+    return _shorten(long_subject(call, cwd), width)
+
+
+@lru_cache(maxsize=4096)
+def long_subject(call: Part, cwd: str) -> str:
+    """The subject before it is cut to a width. Of a very long one it has only the two ends."""
+    text = _relative(_about(call), cwd)
     if "pattern" in arguments(call):
-        about = about.removesuffix(" .")  # A search of the whole project.
-    return _shorten(about, width)
+        text = text.removesuffix(" .")  # A search of the whole project.
+    if len(text) > 2 * _END_LENGTH:
+        text = f"{text[:_END_LENGTH]} … {text[-_END_LENGTH:]}"
+    return " ".join(text.split())
 
 
 def result_label(call: Part | None, cwd: str = "") -> str:
     return f"{call.name} {subject(call, cwd=cwd)}".strip() if call else "tool result"
 
 
-@lru_cache(maxsize=4096)
 def _about(call: Part) -> str:
     fields, found = arguments(call), targets(call)
     if script_of(call) or not fields:
         return "; ".join(found) if found != ["{}"] else ""
     if not found:
         return _other_fields(fields)
-    path = next((text for key in _PATH_KEYS if (text := _as_line(fields.get(key)))), "")
+    path = next((_as_line(fields[key]) for key in _PATH_KEYS if key in fields), "")
     # A search is a pattern in a folder, and some editors take a verb as their command.
     about = f"{found[0]} {path}" if path and path != found[0] else found[0]
     if path and type(offset := fields.get("offset")) is int and offset > 1:
@@ -166,11 +174,8 @@ def _project_paths(folder: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w./-]){re.escape(folder)}(?:([/\\](?=[\w.*@-]))|[/\\]?(?![\w.-]))")
 
 
-def _shorten(text: str, width: int) -> str:
+def _shorten(line: str, width: int) -> str:
     """A long command loses its middle: the start names the program, and the end what it works on."""
-    if len(text) > 8 * width:
-        text = f"{text[: 4 * width]} … {text[-4 * width :]}"
-    line = " ".join(text.split())
     if len(line) <= width:
         return line
     if " " not in line or width < 8:
