@@ -20,7 +20,7 @@ def running(scribe, *, busy=False):
         else:
             folder = session.home.markers("pi") if scribe.name == "pi" else session.host.folder() / "sessions"
             folder.mkdir(parents=True, exist_ok=True)
-            marker = folder / f"{os.getpid()}.json"
+            marker = folder / f"{os.getppid()}.json"  # A core is started by its host.
             state = {"status": "busy" if busy else "idle", "busy": busy}
             marker.write_text(json.dumps({"sessionId": scribe.id, "log": str(scribe.log), **state}))
             stack.callback(marker.unlink)

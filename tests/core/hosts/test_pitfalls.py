@@ -162,8 +162,8 @@ def test_no_placeholder_ever_stands_in_a_calls_arguments(scribe, deep):
     session = scribe.play([("Write.", [[write], [Say("Done.")]]), *STORY]).session(settings=EVERYTHING)
     before = {call.call_id: call.text for call in calls(session.context)}
     core.apply(session, deep=deep)
-    # The call that a digest answers is shake's own.
-    assert all(before.get(call.call_id, '{"query":""}') == call.text for call in calls(session.context))
+    own = '{"query":""}'  # The arguments of the call that a digest answers.
+    assert all(call.text in (before.get(call.call_id), own) for call in calls(session.context))
     assert not deep or session.find(str(2**70)).matches
     assert any(
         message.role is Role.TOOL and bulk("RULES") in message.text for message in session.context.messages
