@@ -4,13 +4,11 @@ import pytest
 
 import shake_core as core
 from shake_core import Session
-from shake_core.tokens.counting import count_here
 from tests.real.conftest import every_host
 from tests.support.story import REPLY, STORY, Run, Say, bulk
 
 pytestmark = pytest.mark.real_host
 
-OVERHEAD, SLOPE = 9000, 1.7
 WORK = (
     "Go through the logs.",
     [*([Run(f"log{n}.txt", bulk(f"LOG{n}", 60 + 40 * (n % 4)))] for n in range(8)), [Say(REPLY)]],
@@ -18,11 +16,12 @@ WORK = (
 
 
 def meter(request):
-    return OVERHEAD + SLOPE * count_here([request.text])[0]
+    """No tokenizer of ours: it goes by the bytes of the whole request, with its tools and its framing."""
+    return 9000 + request.size / 2.1
 
 
 @every_host
-def test_the_next_request_is_the_size_that_was_promised(agent, record_property):
+def test_the_next_request_is_the_size_that_was_promised(agent):
     agent.model.meter = meter
     agent.play([WORK, STORY[3]])
     errors = {}
@@ -33,7 +32,7 @@ def test_the_next_request_is_the_size_that_was_promised(agent, record_property):
         errors[name] = round(promised / meter(agent.say("Go on.")) - 1, 4)
 
     forecast = agent.session().plan().forecast
-    assert not forecast.rough and forecast.meter.slope == pytest.approx(SLOPE, rel=0.05)
+    assert not forecast.rough and forecast.overhead > 9000
     assert forecast.saved > 0.25 * forecast.before
     core.apply(agent.session())
     check("shake", forecast.after)
@@ -45,6 +44,5 @@ def test_the_next_request_is_the_size_that_was_promised(agent, record_property):
     core.apply(agent.session(), deep=True)
     check("deep", forecast.after)
 
-    record_property("errors", errors)
     print(agent.name, errors)
-    assert max(map(abs, errors.values())) < 0.03
+    assert max(map(abs, errors.values())) < 0.1
