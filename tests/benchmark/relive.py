@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from shake_core import Home, PartKind, Role, Session, replay
+from shake_core.store.files import write_atomically
 from tests.benchmark.live import _agent
 from tests.support.billing import PromptCache
 from tests.support.story import Call, Say, Think
@@ -90,7 +91,7 @@ def _running(agent):
 def act_out(host, story, *, automatic):
     """The bill, the shakes, and the replay of the log that the host wrote."""
     with _agent(host, installed=True) as agent:
-        Home.default().config_file.write_text(f"auto = {str(automatic).lower()}\n{CONFIG}")
+        write_atomically(Home.default().config_file, f"auto = {str(automatic).lower()}\n{CONFIG}".encode())
         agent.model.cache = PromptCache(WRITE, READ, clock=lambda: 0)
         outputs = []
 

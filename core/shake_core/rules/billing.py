@@ -1,5 +1,6 @@
 """The bill for a run of requests, against a prompt cache that holds the last of them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -48,19 +49,22 @@ class Bill(Struct):
 class Biller:
     """All sizes are in meter tokens."""
 
-    def __init__(self, prices: Prices) -> None:
-        self.bill = Bill(dollars=None if prices.input is None else 0)
-        self._prices = prices
+    def __init__(self, price_list: Mapping[str, Prices], model: str) -> None:
+        self.bill = Bill()
+        self.prices = price_list[model]
+        """Those of the current request's model."""
+        self._price_list = price_list
         self._cached = 0
         self._last: Usage | None = None
 
     def wait_for(self, usage: Usage | None) -> None:
         """Let the time pass until this request. Another model, like a long pause, finds nothing cached."""
-        if usage and self._last:
-            expired = usage.time - self._last.time > 1000 * self._prices.cache_seconds
-            if expired or usage.model != self._last.model:
-                self._cached = 0
-        self._last = usage or self._last
+        if not usage:
+            return
+        last = self._last or usage
+        if usage.model != last.model or usage.time - last.time > 1000 * self.prices.cache_seconds:
+            self._cached = 0
+        self._last, self.prices = usage, self._price_list[usage.model]
 
     def edit(self, reusable: int) -> None:
         """The history has changed, and the provider finds only this much of it again."""
@@ -71,13 +75,13 @@ class Biller:
         """Bill a request, and tell its size. A history that has outgrown the model's window would have been
         compacted, so the excess is left out.
         """
-        prices = self._prices
+        prices = self.prices
         sent = min(size, prices.window or size)
         written = min(sent, max(0, size - self._cached))
         cost = prices.cache_write * written + prices.cache_read * (sent - written)
         self.bill.cost += cost
         self.bill.tokens += sent
-        if self.bill.dollars is not None:
-            self.bill.dollars += prices.dollars(cost, sent) or 0
+        if (dollars := prices.dollars(cost, sent)) is not None:
+            self.bill.dollars = (self.bill.dollars or 0) + dollars
         self._cached = size
         return sent

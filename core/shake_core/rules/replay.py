@@ -107,7 +107,8 @@ def replay_stretch(
         for walk in walks.values():
             walk.add(message, context.calls[index], stretch.weights[index])
     bills = {policy: walk.bill for policy, walk in walks.items()}
-    return Replay(len(series), context.model, stretch.prices.input is not None, bills, series)
+    priced = all(prices.input is not None for prices in stretch.prices.values())
+    return Replay(len(series), context.model, priced, bills, series)
 
 
 class _Text(Struct, frozen=True, gc=False):
@@ -124,7 +125,7 @@ class _Walk:
         self._pruner = pruner
         self._stretch = pruner.stretch
         self._files: dict[str, _Text] = {}
-        self._biller = Biller(self._stretch.prices)
+        self._biller = Biller(self._stretch.prices, self._stretch.context.model)
         self.bill = self._biller.bill
 
     def add(self, message: Message, call: Part | None, weights: Sequence[int]) -> None:
@@ -138,7 +139,7 @@ class _Walk:
     def request(self, reply: Message, moment: Moment, now: int) -> tuple[int, bool]:
         """Bill the request that this reply answered, for its size and whether the policy pruned first."""
         self._biller.wait_for(reply.usage)
-        unchanged = self._pruner.prune(moment, now)
+        unchanged = self._pruner.prune(moment, now, self._biller.prices)
         if unchanged is not None:
             self._biller.edit(self._stretch.meter.size(unchanged))
         size = self._send()

@@ -1,7 +1,7 @@
 """The policies that a replay compares. Each keeps its own version of the context as messages arrive."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -42,7 +42,8 @@ class Stretch(Struct, frozen=True):
     carried: int
     """How many of its messages were there from the start, so that their replies answered no request of it."""
     meter: Meter
-    prices: Prices
+    prices: Mapping[str, Prices]
+    """For the context's model, and each that replied."""
     between_steps: bool = True
     """Whether the host can shake between the steps of a turn."""
 
@@ -59,7 +60,7 @@ class Pruner:
     def add(self, message: Message, call: Part | None, weights: Sequence[int]) -> None:
         self.total += sum(weights)
 
-    def prune(self, moment: Moment, now: int) -> int | None:
+    def prune(self, moment: Moment, now: int, prices: Prices) -> int | None:
         """If it changes the context, the tokens at its start that the provider still finds in its cache."""
         return None
 
@@ -82,7 +83,7 @@ class Masker(Pruner):
         self._messages.append(message)
         self._offsets.append(self._offsets[-1] + sum(weights))
 
-    def prune(self, moment: Moment, now: int) -> int | None:
+    def prune(self, moment: Moment, now: int, prices: Prices) -> int | None:
         due = [self._results.popleft() for _ in range(self._due())]
         masked = [(index, tokens) for index, tokens in due if tokens > _PLACEHOLDER]
         if not masked:
@@ -143,7 +144,7 @@ class Shaker(Pruner):
         self._tokens.append(sum(weights))
         self.total += self._tokens[-1]
 
-    def prune(self, moment: Moment, now: int) -> int | None:
+    def prune(self, moment: Moment, now: int, prices: Prices) -> int | None:
         if moment is Moment.STEP and not self.stretch.between_steps:
             return None
         situation = Situation(
@@ -152,7 +153,7 @@ class Shaker(Pruner):
             self._tokens,
             moment,
             now,
-            self.stretch.prices,
+            prices,
             self._settings,
             removed=self._removed,
             seq=self._context.epoch + 1,

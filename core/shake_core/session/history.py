@@ -88,13 +88,13 @@ class History:
     def _finished(self, draft: _Draft, every_sample: Sequence[Sample]) -> Stretch:
         session, last = self._session, draft.last
         context = replace(last, messages=draft.messages, calls=Context.of(draft.messages, last.traits).calls)
-        meter = fit(draft.samples, context.model)
+        models = {context.model, *(message.usage.model for message in draft.messages if message.usage)}
         return Stretch(
             context,
             weigh(context, session.count),
             draft.carried,
-            fit(every_sample, context.model) if not draft.samples else meter,
-            session.measurer.prices(context),
+            fit(draft.samples or every_sample, context.model),
+            {model: session.measurer.prices(context, model) for model in models},
             session.host.shakes_between_steps,
         )
 

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from shake_core.hosts.transcript import Transcript
 from shake_core.model.callbacks import Count, Progress
 from shake_core.model.context import Context
+from shake_core.model.families import identify
 from shake_core.model.meter import Basis, Meter
 from shake_core.model.prices import Prices
 from shake_core.rules.cost import has_expired, last_usage
 from shake_core.store.config import load_config
 from shake_core.store.home import Home
 from shake_core.tokens.meter import Sample, fit, samples_of
-from shake_core.tokens.prices import PriceList, overridden, with_lifetime
+from shake_core.tokens.prices import PriceList, as_logged, overridden
 
 _EPOCHS_BACK = 3
 
@@ -35,15 +36,18 @@ class Measurer:
         expired = has_expired(context, prices, time.time_ns() // 1_000_000)
         return Basis(self.meter(context, weights), prices, expired)
 
-    def prices(self, context: Context) -> Prices:
-        """Those of the context's model, with the cache lifetime and the window that the log shows."""
-        usages = (message.usage for message in reversed(context.messages) if message.usage)
-        shown = (each.cache_seconds for each in usages if each.cache_seconds and each.model == context.model)
-        prices = with_lifetime(self._price_list[context.model], next(shown, None))
-        prices = replace(prices, window=context.window or prices.window)
-        prices = overridden(prices, context.model, load_config(self._home.config_file).prices)
+    def prices(self, context: Context, model: str | None = None) -> Prices:
+        """With the cache lifetime and the window that the log shows; by default for the context's model."""
+        model = context.model if model is None else model
+        # A host may spell the model one way in its settings and another in its replies.
+        usages = [each.usage for each in context.messages if each.usage]
+        usages = [usage for usage in usages if identify(usage.model) == identify(model)]
+        prices = as_logged(self._price_list[model], usages)
+        if context.window and model == context.model:
+            prices = replace(prices, window=context.window)
+        prices = overridden(prices, model, load_config(self._home.config_file).prices)
         # Some models have a larger window on request, which shows only in what the provider accepted.
-        outgrown = prices.window and (usage := last_usage(context)) and usage.input > prices.window
+        outgrown = prices.window and usages and usages[-1].input > prices.window
         return replace(prices, window=None) if outgrown else prices
 
     def meter(self, context: Context, weights: Sequence[Sequence[int]] | None = None) -> Meter:

@@ -1,6 +1,6 @@
 """Billing a session again: what automatic shakes would have saved, and what its own shakes have saved."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from math import isfinite
 
@@ -34,13 +34,16 @@ def replay(
         raise Refused(tr("The cache's prices and its lifetime must be numbers, 0 or more."))
     with session.lock:
         try:
-            stretches = [
-                replace(each, prices=replace(each.prices, **overrides))
-                for each in History(session).stretches()
-            ]
+            stretches = [_repriced(each, overrides) for each in History(session).stretches()]
             return replay_all(session, stretches, progress)
         finally:
             session.save_counts()
+
+
+def _repriced(stretch: Stretch, overrides: Mapping[str, float]) -> Stretch:
+    return replace(
+        stretch, prices={model: replace(each, **overrides) for model, each in stretch.prices.items()}
+    )
 
 
 def replay_all(session: Session, stretches: Sequence[Stretch], progress: Progress | None = None) -> Replay:
@@ -81,7 +84,7 @@ def saved_so_far(session: Session) -> Savings:
 
 
 def _both_bills(stretch: Stretch, history: History) -> tuple[Bill, Bill]:
-    unshaken, actual = Biller(stretch.prices), Biller(stretch.prices)
+    unshaken, actual = (Biller(stretch.prices, stretch.context.model) for _ in range(2))
     offsets = accumulate(map(sum, stretch.weights), initial=0)
     for reply, offset in list(zip(stretch.context.messages, offsets, strict=False))[stretch.carried :]:
         if sent := history.sent.get(reply.key):

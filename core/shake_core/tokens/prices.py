@@ -1,10 +1,11 @@
 """A model's prices: genai-prices' offline list, under whatever `config.toml` says."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from msgspec import Meta, Struct
 from shake_core.model.errors import Refused
 from shake_core.model.language import tr
 from shake_core.model.prices import Prices
+from shake_core.model.usage import Usage
 from shake_core.store.files import write_atomically
 from shake_core.tokens.providers import provider_of
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 _Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 _LONG_WRITE = 2.0
 """What Anthropic and OpenAI both charge for the longer lifetime, as a multiple of the input price."""
+_WHOLE = 0.95
+"""A request that reads this share of the one before it found all of it cached, not just the system prompt."""
 
 
 class Override(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -117,13 +121,19 @@ def _spellings(model: str) -> Iterator[str]:
         yield bare.replace(".", "-")
 
 
-def with_lifetime(prices: Prices, seconds: int | None) -> Prices:
-    """The prices for the lifetime that a log shows. Only a provider that charges for writes charges more."""
-    if not seconds:
-        return prices
-    dearer = seconds > prices.cache_seconds and prices.cache_write > 1
-    write = _LONG_WRITE if dearer else prices.cache_write
-    return msgspec.structs.replace(prices, cache_write=write, cache_seconds=seconds)
+def as_logged(prices: Prices, usages: Sequence[Usage]) -> Prices:
+    """The prices for the cache lifetime that these requests state, or else for what they have outlasted."""
+    if stated := next((usage.cache_seconds for usage in reversed(usages) if usage.cache_seconds), None):
+        # Only a provider that charges for writes charges more for a longer lifetime.
+        dearer = stated > prices.cache_seconds and prices.cache_write > 1
+        write = _LONG_WRITE if dearer else prices.cache_write
+        return msgspec.structs.replace(prices, cache_write=write, cache_seconds=stated)
+    outlasted = (
+        (later.time - earlier.time) // 1000
+        for earlier, later in pairwise(usages)
+        if earlier.time and later.cache_read >= _WHOLE * earlier.input > 0
+    )
+    return msgspec.structs.replace(prices, cache_seconds=max([prices.cache_seconds, *outlasted]))
 
 
 def overridden(prices: Prices, model: str, table: Mapping[str, Any]) -> Prices:

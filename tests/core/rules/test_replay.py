@@ -6,11 +6,13 @@ from shake_core.rules.replay_pruning import Stretch
 from shake_core.tokens.weights import weigh
 from tests.core.tokens.building import Talk, count
 
+HAIKU = "claude-haiku-4-5"
 PRICES = Prices(input=4, cache_write=1.25, cache_read=0.1, cache_seconds=300)
 
 
 def replayed(talk, prices=PRICES, meter=Meter(1000, 2), carried=0, **options):  # noqa: B008
-    stretch = Stretch(talk.context, weigh(talk.context, count), carried, meter, prices, **options)
+    price_list = {"claude-opus-5-0": prices} | ({HAIKU: Prices(1, 1.25)} if talk.model == HAIKU else {})
+    stretch = Stretch(talk.context, weigh(talk.context, count), carried, meter, price_list, **options)
     return replay_stretch(stretch, Settings(), count)
 
 
@@ -22,7 +24,7 @@ def test_a_request_reads_what_the_last_one_wrote():
     assert result.saving == 0 and result.priced
 
 
-@pytest.mark.parametrize("change", [{"now": 2_000_000}, {"model": "claude-haiku-4-5"}])
+@pytest.mark.parametrize("change", [{"now": 2_000_000}, {"model": HAIKU}])
 def test_a_pause_or_another_model_finds_nothing_cached(change):
     talk = Talk().prompt(100).step(97)
     vars(talk).update(change)
@@ -76,3 +78,9 @@ def test_a_total_adds_up_and_knows_when_a_price_is_missing():
     assert total["autoTokens"] == 2 * one.auto.tokens and total["shakes"] == 2 * one.auto.shakes
     assert total["dollars"] == round(one.none.dollars, 4) and not total_of([one, unpriced]).priced
     assert total_of([]).as_json()["cost"] == total_of([]).saving == 0
+
+
+def test_each_request_is_billed_at_its_own_models_price():
+    talk = Talk().prompt(100).step(97)
+    talk.model = HAIKU
+    assert replayed(talk.answer()).none.dollars == pytest.approx(1.25 * (1200 * 4 + 1400 * 1) / 1e6)

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from shake_core import Prices, Refused
-from shake_core.tokens.prices import PriceList, look_up, overridden, with_lifetime
+from shake_core.model.usage import Usage
+from shake_core.tokens.prices import PriceList, as_logged, look_up, overridden
 
 
 def factor(prices):
@@ -24,8 +25,8 @@ def factor(prices):
     ],
 )
 def test_the_payback_factor_is_the_models_own(model, short, long):
-    prices = look_up(model)
-    assert (factor(prices), factor(with_lifetime(prices, 86_400))) == pytest.approx((short, long))
+    prices, stated = look_up(model), Usage(model, 1, 100, 1, 0, cache_seconds=86_400)
+    assert (factor(prices), factor(as_logged(prices, [stated]))) == pytest.approx((short, long))
 
 
 def test_money_goes_by_the_size_of_the_request():
@@ -61,3 +62,9 @@ def test_the_config_overrides_by_name_or_pattern():
 def test_a_bad_override_is_named(values):
     with pytest.raises(Refused, match=r'\[prices\."ours"\]'):
         overridden(Prices(), "ours", {"ours": values})
+
+
+@pytest.mark.parametrize(("read", "lifetime"), [(50_000, 7200), (20_000, 1800)])
+def test_a_cache_that_outlasted_a_pause_lasts_that_long(read, lifetime):
+    usages = [Usage("", 1, 50_000, 1, 0), Usage("", 7_200_001, 51_000, 1, 0, cache_read=read)]
+    assert as_logged(look_up("gpt-6.2-sol"), usages).cache_seconds == lifetime
