@@ -5,13 +5,13 @@ from .hosts.host import Problem as Problem
 from .hosts.host import Setup as Setup
 from .model.callbacks import Count as Count
 from .model.callbacks import Progress as Progress
+from .model.context import Binding as Binding
 from .model.context import Context as Context
 from .model.context import Mark as Mark
 from .model.context import Message as Message
 from .model.context import Part as Part
 from .model.context import PartKind as PartKind
 from .model.context import Role as Role
-from .model.context import Thinking as Thinking
 from .model.errors import Held as Held
 from .model.errors import LogError as LogError
 from .model.errors import Refused as Refused
@@ -42,7 +42,6 @@ from .operations.checkup import Checkup as Checkup
 from .operations.checkup import HostCheckup as HostCheckup
 from .operations.checkup import RequestCheckup as RequestCheckup
 from .operations.checkup import check_up as check_up
-from .operations.drafting import thaw as thaw
 from .operations.installing import SetupReport as SetupReport
 from .operations.installing import install as install
 from .operations.installing import uninstall as uninstall
@@ -61,6 +60,7 @@ from .rules.billing import Bill as Bill
 from .rules.candidates import Candidate as Candidate
 from .rules.cost import Cost as Cost
 from .rules.cost import Forecast as Forecast
+from .rules.optional import is_optional as is_optional
 from .rules.optional import paste_key as paste_key
 from .rules.optional import turn_key as turn_key
 from .rules.plan import Plan as Plan
@@ -89,9 +89,9 @@ from .session.replaying import replay as replay
 from .session.replaying import saved_so_far as saved_so_far
 from .session.session import Session as Session
 from .store.config import load_settings as load_settings
+from .store.config import reading_settings as reading_settings
 from .store.config import save_settings as save_settings
 from .store.home import Home as Home
-from .store.journal import WRITING as WRITING
 from .store.language import LOCALES as LOCALES
 from .store.language import use_language as use_language
 from .tokens.counting import CountingProcess as CountingProcess

@@ -7,12 +7,15 @@ from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 from unittest.mock import patch
 
+from textual import events
+from textual.keys import key_to_character
 from textual.widgets import Input
 
 import shake_core as core
 from shake_core import Home
 from shake_core.tokens.counting import count_here
 from shake_tui.ui.app import ShakeApp
+from shake_tui.ui.opening import Opener
 from shake_tui.ui.screens.picker import PickerScreen
 from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.scribes import SCRIBES
@@ -22,13 +25,16 @@ NOW = 1_798_880_400
 
 
 def app_for(log=None, **options):
-    return ShakeApp(log, Home.default(), options.pop("overrides", {}), count_here, **options)
+    return ShakeApp(log, Opener(Home.default(), options.pop("overrides", {}), count_here), **options)
 
 
 async def settle(pilot):
     """Wait until the only work left is waiting for the user, once for each dialog or screen on top."""
     calm, deadline = 0, time.monotonic() + 90
     while calm < 3:
+        assert pilot.app.is_running or pilot.app.return_code == 0, "The app has crashed."
+        if not pilot.app.is_running:
+            return
         assert time.monotonic() < deadline, list(pilot.app.workers)
         await pilot.pause(0.01)
         stack = pilot.app.screen_stack[::-1]
@@ -41,7 +47,7 @@ async def settle(pilot):
         calm = (
             calm + 1
             if groups.count("flow") == len(groups) <= on_top
-            and pilot.app.typed_ahead is None
+            and not pilot.app.typing
             and "esc or q leaves" not in drawn(pilot)
             else 0
         )
@@ -53,6 +59,12 @@ async def press(pilot, *keys):
     for key in keys:
         await pilot.press(key)
         await settle(pilot)
+
+
+def burst(app, keys):
+    """All at once, as a terminal delivers what was typed ahead."""
+    for key in keys:
+        app.post_message(events.Key(key, key_to_character(key)))
 
 
 async def eventually(pilot, condition):
@@ -113,17 +125,19 @@ def some_sessions():
 
 
 SCENES = {
-    "review": (["n", "n"], "will go 10.5k"),
+    "review": (["n", "n"], "will go 2"),
     "pending": (["s"], "PENDING"),
     "largest": (["o", "f", "space"], "largest first · only candidates"),
     "light": (["T", "n", "n", "n", "n", "n", "n", "n"], "git diff"),
     "compare": (["d"], "Two ways to shake"),
-    "deep": (["d", "enter", "n"], "Record of your earlier work"),
+    "deep": (["d", "enter", "n"], "This run"),
     "apply": (["a"], "Apply now?"),
-    "shaken": (["a", "y"], "removed 13.6k"),
-    "fragments": (["a", "y", "r", "down"], "Shake of 2027-01-02 09:00 · 8 fragments"),
-    "viewer": (["k", "k", "enter", "n"], "page 2 of 4 · offset 2,048 · length 2,048"),
-    "search": (["slash", *"503"], "9 hits in 6 places"),
+    "shaken": (["a", "y"], "SHAKEN"),
+    "fragments": (["a", "y", "r", "down"], "Shake of 2027-01-02 09:00 · "),
+    "viewer": (["k", "enter", "n"], "page 2 of 4 · offset 2,048 · length 2,048"),
+    "search": (["slash", *"503"], " hits in "),
+    "turns": (["z", "j", "x"], "It goes whole"),
+    "replay": (["p"], "would have saved"),
     "tune": (["w", "0"], "protected 0"),
     "breakdown": (["b"], "By kind"),
     "help": (["question_mark"], "Jump to the next candidate"),

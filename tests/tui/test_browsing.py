@@ -7,7 +7,7 @@ import pytest
 import shake_core as core
 from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
-from tests.support.screens import drawn, eventually, opened, press, some_sessions, toast
+from tests.support.screens import app_for, burst, drawn, eventually, opened, press, some_sessions, toast
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Look, Run, Say, bulk
 
@@ -31,7 +31,7 @@ async def test_the_picker_puts_this_folder_first_fills_in_and_filters(size, tmp_
             picker = pilot.app.screen
             assert [entry.title[:8] for entry in picker.shown[:3]] == ["Read alp", "Fix the ", "Move inv"]
             assert [entry.state for entry in picker.shown[:3]] == ["running", "", "pending"]
-            assert all(entry.frees for entry in picker.shown)
+            assert all(entry.standard for entry in picker.shown)
             await press(pilot, *"BILL", "space", *"codex")
             assert [entry.title for entry in picker.shown] == ["Why is the nightly export twice as slow?"]
             await press(pilot, "enter")
@@ -110,3 +110,39 @@ async def test_a_folded_image_is_saved_from_the_viewer(size, tmp_path, monkeypat
     async with opened(scribe.log, size) as pilot:
         await press(pilot, "j", "enter", "G", "enter", "w", "enter")
         assert [path.read_bytes() for path in tmp_path.glob("*.png")] == [Look().data]
+
+
+async def test_a_burst_of_keys_takes_effect_in_order(size):
+    for number in range(200):
+        scribe = SCRIBES["pi"](number).play(
+            [(f"{'Odd' if number % 2 else 'Even'} #{number}", [[Say("Yes.")]])]
+        )
+        os.utime(scribe.log, (1e9 - number,) * 2)
+    async with app_for().run_test(size=size) as pilot:
+        for keys, title in (
+            ([*"odd", "space", *"#199", "enter"], "Odd #199"),  # Before the list has even been read.
+            (["escape", *"odx", "backspace", "d", "down", "down", "down", "enter"], "Odd #7"),
+        ):
+            burst(pilot.app, keys)
+            await eventually(pilot, lambda: getattr(pilot.app.screen, "review", None))
+            assert pilot.app.screen.review.title == title
+            await press(pilot, "escape")
+
+
+async def test_the_picker_follows_sessions_that_come_and_go(size):
+    first, second = (SCRIBES["pi"](seed).play([(f"Session {seed}", [[Say("Yes.")]])]) for seed in (1, 2))
+    os.utime(first.log, (1e9, 1e9))
+    async with opened(size=size) as pilot:
+        picker = pilot.app.screen
+        SCRIBES["dsh"]().play([("Made later", [[Say("Yes.")]])])
+        first.log.unlink()
+        await eventually(pilot, lambda: "Made later" in drawn(pilot) and "Session 1" not in drawn(pilot))
+        assert picker.shown[picker.rows.cursor].listing.path == second.log
+
+
+async def test_a_search_says_so_when_the_log_has_gone(shaken, size):
+    async with opened(shaken.log, size) as pilot:
+        await press(pilot, "slash")
+        shaken.log.rename(shaken.log.with_name("elsewhere"))
+        await press(pilot, *"0128")
+        assert pilot.app.is_running and "No such file" in drawn(pilot)

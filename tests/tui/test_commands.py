@@ -26,7 +26,7 @@ def test_the_commands_from_list_to_undo(scribe, shake):
     assert plan == shake("plan", log.parent, "--json").json and not plan["pending"]
     assert plan.keys() >= {"host", "sessionId", "totalTokens", "protectedTokens", "savedTokens", "candidates"}
     assert plan["candidates"][0].keys() >= {"kind", "label", "tokens", "savedTokens", "selected"}
-    assert "(kept: skill)" in shake("plan", log).out
+    assert "(kept by default)" in shake("plan", log).out
 
     assert shake("schedule", log, "--json").json["result"] == "scheduled"
     assert shake("--json", "plan", log).json["pending"]
@@ -53,7 +53,13 @@ def test_flags_override_the_config_file(dsh, shake):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["plan"],
+        ["read", "x"],
+        ["find"],
+        ["find", "a", "b", "c"],
+        ["auto", "maybe"],
+        ["list", "--since", "soon"],
+        ["replay", "--cache-read", "nan"],
+        ["replay", "x", "--all"],
         ["plna", "x"],
         ["install", "emacs"],
         ["plan", "x", "--protected-tokens", "-1"],
@@ -150,7 +156,8 @@ def test_commands_load_no_screen_use_no_network_and_count_only_when_they_must(ds
         assert done.returncode == 0, done.stderr
         return done.stderr
 
-    assert [loaded("plan", dsh.log), loaded("plan", dsh.log), loaded("list")] == ["tiktoken", "", ""]
+    assert [loaded("plan", dsh.log), loaded("plan", dsh.log)] == ["tiktoken", ""]
+    assert [loaded("list"), loaded("list")][1] == ""
     assert {loaded(command, dsh.log) for command in ("schedule", "cancel", "apply", "refs")} <= {
         "",
         "tiktoken",

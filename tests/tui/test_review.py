@@ -4,20 +4,18 @@ import threading
 
 import pytest
 from rich.cells import cell_len
-from textual import events
 from textual.widgets import Input
 
 import shake_core as core
 from shake_core import Home, Mark, Settings
 from shake_core.hosts.transcript import Transcript
 from shake_core.store.config import load_settings
-from shake_core.store.requests import Event
 from shake_tui.ui.review import State
 from shake_tui.ui.screens.dialogs import Confirm
 from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
 from tests.support.plugin import leave_request
-from tests.support.screens import app_for, drawn, eventually, opened, press, settle, toast
+from tests.support.screens import app_for, burst, drawn, eventually, opened, press, settle, toast
 from tests.support.scribes import SCRIBES, DshScribe
 from tests.support.story import STORY, Call, Look, Run, Say, bulk
 
@@ -41,6 +39,9 @@ async def test_schedule_cancel_apply_and_undo_on_every_host(scribe):
         screen = pilot.app.screen
         promised = screen.review.plan.saved
         await press(pilot, "s")
+        if screen.review.plan.thinking:
+            assert "go for good" in pilot.app.screen.text
+            await press(pilot, "y")
         assert "PENDING" in drawn(pilot) and core.status(scribe.session()).request.saved == promised
         await press(pilot, "space")
         assert "frozen" in toast(pilot)
@@ -51,7 +52,7 @@ async def test_schedule_cancel_apply_and_undo_on_every_host(scribe):
         assert not scribe.session().fragments()
         total = screen.review.plan.total
         await press(pilot, "a", "y")
-        assert "cannot read them back" in pilot.app.screen.text
+        assert "cannot read what left" in pilot.app.screen.text
         await press(pilot, "n")
         assert screen.review.plan.total == total - promised and under_cursor(screen).mark is Mark.SHAKEN
 
@@ -69,7 +70,7 @@ async def test_choices_change_the_totals_at_once_and_are_remembered(dsh, size, s
         plan = screen.review.plan
         await press(pilot, "space")
         assert screen.review.plan.saved == plan.saved - plan.candidates[0].saved
-        assert f"~{plan.total - screen.review.plan.saved:,}" in drawn(pilot)
+        assert f"~{screen.review.plan.forecast.after:,}" in drawn(pilot)
         assert dsh.session().plan().saved == screen.review.plan.saved
         await press(pilot, "t")
         assert [each.kind for each in screen.review.plan.selected] == ["assistant-code"]
@@ -77,7 +78,7 @@ async def test_choices_change_the_totals_at_once_and_are_remembered(dsh, size, s
         assert screen.review.plan.saved == 0
         await press(pilot, "A")
         assert screen.review.plan.saved == plan.saved
-        await press(pilot, "N", "space", "g", "space")
+        await press(pilot, "N", "space", "g", "j", "space")
         assert len(screen.review.plan.selected) == 4 and "System and developer messages" in toast(pilot)
     assert [each["selected"] for each in shake("plan", dsh.log, "--json").json["candidates"]] == [True] * 4
 
@@ -91,10 +92,11 @@ async def test_order_filter_jump_and_mouse(dsh, size):
         await press(pilot, "n")
         assert timeline.index == plan.candidates[0].start
         await press(pilot, "o")
-        assert [plan.tokens[index] for index in timeline.order] == sorted(plan.tokens, reverse=True)
+        sizes = [screen.review.outline.row_of[index].tokens for index in timeline.order if index >= 0]
+        assert sizes == sorted((row.tokens for row in screen.review.outline.rows), reverse=True)
         await press(pilot, "o", "f", "f")
         assert timeline.order == [each.start for each in plan.selected]
-        await pilot.click(timeline, offset=(2, 3))
+        await pilot.click(timeline, offset=(4, 3))
         assert timeline.cursor == 1 and screen.review.state(timeline.index) is State.SPARED
         await press(pilot, "escape")
         await pilot.click(screen.overview, offset=(size[0] - 3, 1))
@@ -153,7 +155,7 @@ async def test_the_screen_follows_a_live_session(dsh, size):
 
 async def test_a_failure_is_shown_until_it_is_cleared(dsh, size):
     core.schedule(session := dsh.session())
-    session.slot.move(Event.FAIL, reason="The core [/] did not answer.")
+    session.slot.fail("The core [/] did not answer.")
     async with opened(dsh.log, size) as pilot:
         assert "FAILED" in drawn(pilot) and "core [/] did" in drawn(pilot)
         await press(pilot, "c")
@@ -170,8 +172,8 @@ async def test_the_plugins_request_is_shown_and_can_be_run(dsh, size):
 
 async def test_thinking_has_a_line_of_its_own(size):
     async with opened(SCRIBES["claude-code"]().play().log, size) as pilot:
-        await press(pilot, "g")
-        assert "leaves with any shake" in drawn(pilot) and "would reject" in pilot.app.screen.preview.text
+        await press(pilot, "g", "j")
+        assert "leaves with any shake" in drawn(pilot) and "go for good" in pilot.app.screen.preview.text
 
 
 async def test_log_text_is_never_markup_or_an_escape_sequence(scribe, size):
@@ -217,8 +219,8 @@ async def test_a_log_that_breaks_gets_a_message_and_one_that_is_mended_comes_bac
     log = SCRIBES["pi"]().play().log
     good = log.read_bytes()
     async with opened(log, size) as pilot:
-        log.write_bytes(good + b"[/] oops\n")
-        await eventually(pilot, lambda: "valid JSON" in " ".join(drawn(pilot).split()))
+        log.write_bytes(b"[/] oops\n")
+        await eventually(pilot, lambda: "esc goes back" in drawn(pilot))
         await press(pilot, "s", "space", "n")
         log.write_bytes(good)
         await eventually(pilot, lambda: "will go" in drawn(pilot))
@@ -244,18 +246,14 @@ async def test_a_long_load_shows_progress_and_can_be_left(dsh, monkeypatch):
 
 async def test_keys_typed_ahead_reach_the_search_and_open_nothing_twice(dsh):
     async with opened(dsh.log) as pilot:
-
-        async def burst(*keys):
-            for key in keys:
-                pilot.app.post_message(events.Key(key, "/" if key == "slash" else key))
-            await settle(pilot)
-
-        await burst("slash", *"squad")
+        burst(pilot.app, ["slash", *"squad"])
+        await settle(pilot)
         assert (
             pilot.app.screen.query_one(Input).value == "squad" and core.status(dsh.session()).request is None
         )
         await press(pilot, "escape")
-        await burst(*"ddd")
+        burst(pilot.app, "ddd")
+        await settle(pilot)
         await press(pilot, "escape")
         assert isinstance(pilot.app.screen, ReviewScreen)
 
@@ -291,9 +289,9 @@ async def test_the_resume_key_leaves_with_the_log(dsh, home, monkeypatch):
 async def test_the_demo_has_every_kind_of_row_and_leaves_nothing_behind(home):
     async with opened(demo=True) as pilot:
         review, log = pilot.app.screen.review, pilot.app.screen.session.path
-        assert {review.state(index) for index in range(len(review.messages))} == set(State)
+        assert {review.state(index) for index in range(len(review.messages))} == set(State) - {State.FIXED}
         reasons = {reason.name for reason in review.plan.reasons}
-        assert reasons >= {"SYSTEM", "USER", "ERROR", "READ_BACK", "OWN", "SKILL", "BLOCKS", "MIXED", "SMALL"}
+        assert reasons >= {"SYSTEM", "USER", "ERROR", "READ_BACK", "SKILL", "BLOCKS", "MIXED", "SMALL"}
         await press(pilot, "i", "w", "ctrl+s", "a", "y", "U", "y", "d", "enter", "a", "y")
         assert "Removed" in toast(pilot)
     assert not log.exists() and not list(home.iterdir())

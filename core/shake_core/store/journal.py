@@ -1,14 +1,11 @@
 """Finishing a write that was cut off in format 1, which saved each batch and then appended it in place."""
 
 import re
-import threading
 from pathlib import Path
 
 from shake_core.log.replacing import drop_draft, replace_end
 from shake_core.model.errors import Refused
 from shake_core.model.language import tr
-
-WRITING = threading.Lock()
 
 _MAGIC = b"shake journal 1"
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from shake_core import Home, Session, Settings, apply
-from shake_core.model.callbacks import Count
+from shake_core import Count, Home, Session, Settings, apply
 from shake_tui.demo import story
 from shake_tui.demo.log import DemoLog
 
@@ -18,8 +17,7 @@ def create_demo(folder: Path, settings: Settings, count: Count) -> Session:
     )
     session.setup.install()
     apply(session, session.plan(settings=Settings(protected_tokens=100)))
-    log.play(
-        story.later_turns(session.fragments()[0].ref, session.read(session.fragments()[0].ref, limit=400))
-    )
+    ref = session.fragments()[0].ref
+    log.play(story.later_turns(ref, session.read(ref, limit=400)), session.plan().total)
     session.refresh()
     return session

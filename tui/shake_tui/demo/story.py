@@ -3,13 +3,17 @@
 import msgspec
 
 from shake_core import Page
-from shake_core.model.records import compact
 from shake_tui.demo import files
 from shake_tui.demo.log import Call, Step, Turn
 
 TITLE = "Fix the flaky upload test"
 SYSTEM_PROMPT = (
     "You are a coding agent working in /srv/uploader. Read before you edit, and run the tests after."
+)
+
+_OTHER_MODULES = (
+    *("account", "archive", "bucket", "grant", "job", "key", "lease"),
+    *("mirror", "preview", "replica", "share", "snapshot", "tag", "webhook"),
 )
 
 
@@ -19,6 +23,16 @@ def _bash(command: str, output: str) -> Call:
 
 def _read(path: str, text: str) -> Call:
     return Call("read", {"file_path": path}, text)
+
+
+def _lengthen_timeout(noun: str) -> list[Step]:
+    path, call = f"src/{noun}s.py", f"open_{noun}(store: Store, key: str, *, timeout: float = "
+    edit = {"file_path": path, "old_string": f"{call}5.0", "new_string": f"{call}30.0"}
+    return [
+        Step(calls=[_read(path, files.module(noun, 7 + len(noun) % 4))]),
+        Step(calls=[Call("edit", edit, f"Edited {path}.")]),
+        Step(calls=[_bash(f"pytest -v -k {noun}", files.test_run(failing=False, areas=1 + len(noun) % 3))]),
+    ]
 
 
 FIRST_TURNS: list[Turn] = [
@@ -69,7 +83,7 @@ def later_turns(ref: str, page: Page) -> list[Turn]:
                 ),
                 Step(
                     "Checking when the 503 came.",
-                    [Call("shake_read", {"ref": ref, "limit": 400}, compact(msgspec.to_builtins(page)))],
+                    [Call("shake_read", {"ref": ref, "limit": 400}, msgspec.json.encode(page).decode())],
                 ),
                 Step(
                     "Found it. While a part waits to be retried, `send` lowers "
@@ -106,6 +120,13 @@ def later_turns(ref: str, page: Page) -> list[Turn]:
                 Step(
                     "All green. The checklist asks for a changelog entry and a rollback note; both are short."
                 ),
+            ],
+        ),
+        (
+            "While you're there, give the open call of every other module a longer timeout.",
+            [
+                *(step for noun in _OTHER_MODULES for step in _lengthen_timeout(noun)),
+                Step(f"All {len(_OTHER_MODULES)} modules now wait thirty seconds, and their tests pass."),
             ],
         ),
         (

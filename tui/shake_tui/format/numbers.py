@@ -1,23 +1,36 @@
-"""Numbers and times as people read them."""
+"""One figure, size or age, as people read it."""
 
-_AGES = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "m"))
+from shake_core import short, tr, tr_later
 
-
-def short(number: float) -> str:
-    """At most five characters."""
-    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if number >= size * 0.9995:
-            return f"{number / size:.{1 if number < size * 99.95 else 0}f}{unit}"
-    return f"{number:.0f}"
-
-
-def file_size(size: int) -> str:
-    return f"{size} B" if size < 1000 else f"{short(size)[:-1]} {short(size)[-1]}B"
+DAY = 86400
+_AGES = (
+    (365 * DAY, tr_later("{count}y")),
+    (30 * DAY, tr_later("{count}mo")),
+    (DAY, tr_later("{count}d")),
+    (3600, tr_later("{count}h")),
+    (60, tr_later("{count}m")),
+)
 
 
-def percent(part: int, whole: int) -> str:
+def within(number: int, width: int) -> str:
+    """The whole number if it has room, and otherwise a rounded one. It is never cut."""
+    return whole if len(whole := f"{number:,}") <= width else short(number)
+
+
+def percent(part: float, whole: float) -> str:
     return f"{part / whole:.0%}" if whole else "0%"
 
 
 def age(seconds: float) -> str:
-    return next((f"{seconds // span:.0f}{unit} ago" for span, unit in _AGES if seconds >= span), "just now")
+    """Such as `3d`."""
+    for span, wording in _AGES:
+        if seconds >= span:
+            return tr(wording, count=int(seconds // span))
+    return tr("now")
+
+
+def dollars(amount: float) -> str:
+    """To the cent, or to two figures where that is less."""
+    if 0 < abs(amount) < 0.0001:
+        return "<$0.0001"
+    return f"${amount:,.{4 if 0 < abs(amount) < 0.01 else 3 if 0 < abs(amount) < 0.1 else 2}f}"

@@ -4,20 +4,18 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from textual.binding import Binding
+from textual.command import CommandPalette
 
-from shake_core import Home, Session, Settings
-from shake_core.model.callbacks import Count, Progress
-from shake_core.model.errors import explain
-from shake_core.store.config import load_settings
-from shake_core.store.journal import WRITING
-from shake_tui.ui.screens.base import KeyCommands, key
+from shake_core import Progress, Session, Settings, explain, tr, tr_later
+from shake_tui.ui.keys import key
+from shake_tui.ui.opening import Opener, is_large
+from shake_tui.ui.screens.base import KeyCommands
 from shake_tui.ui.theme import DARK, LIGHT
 from shake_tui.ui.typeahead import TypeaheadApp
 from shake_tui.ui.widgets.cells import literal
@@ -30,30 +28,21 @@ class ShakeApp(TypeaheadApp[Path]):
     CSS_PATH = "shake.tcss"
     COMMANDS = {KeyCommands}
     BINDINGS = [
-        key("T", "toggle_dark", "Switch between the light and the dark theme"),
+        key("T", "toggle_dark", tr_later("Switch between the light and the dark theme")),
         Binding(
             "ctrl+p",
             "command_palette",
             "palette",
             show=False,
             priority=True,
-            tooltip="Open the command palette",
+            tooltip=tr_later("Open the command palette"),
         ),
         Binding("ctrl+c", "quit", "quit", show=False, priority=True),
     ]
 
-    def __init__(
-        self,
-        log: Path | None,
-        home: Home,
-        overrides: Mapping[str, int],
-        count: Count,
-        *,
-        demo: bool = False,
-        deep: bool = False,
-    ) -> None:
+    def __init__(self, log: Path | None, opener: Opener, *, demo: bool = False, deep: bool = False) -> None:
         super().__init__()
-        self._first_log, self._home, self._overrides, self._count = log, home, overrides, count
+        self._first_log, self._opener = log, opener
         self._demo, self._deep = demo, deep
         self._scratch = ExitStack()
         self.animation_level = "none"
@@ -73,7 +62,8 @@ class ShakeApp(TypeaheadApp[Path]):
         else:
             from shake_tui.ui.screens.picker import PickerScreen
 
-            self.push_screen(PickerScreen(self._open, self.review))
+            self.hold_keys()
+            self.push_screen(PickerScreen(self._opener.open, self.review))
 
     def on_unmount(self) -> None:
         self._scratch.close()
@@ -82,20 +72,21 @@ class ShakeApp(TypeaheadApp[Path]):
         """Open a log, or with None the demo."""
         from shake_tui.ui.screens.review import ReviewScreen
 
-        opener = partial(self._open, log) if log else self._open_demo
-        large = bool(log and log.is_file() and log.stat().st_size > 8e6)
-        counted = bool(log and self._home.token_cache(log).exists())
-        screen = ReviewScreen(opener, deep=self._deep, demo=log is None, large=large, counted=counted)
+        opening = partial(self._opener.open, log) if log else self._open_demo
+        screen = ReviewScreen(opening, deep=self._deep, demo=log is None, large=is_large(log))
         self.push_screen(screen, self._reviewed)
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, CommandPalette):
+            self.push_screen(CommandPalette(placeholder=tr("Search the commands…"), id="--command-palette"))
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
 
     def _hang_up(self, number: int, _: object) -> None:
-        """With the terminal gone, an orderly exit could wait for it forever. Only a write is waited for."""
-        with WRITING:
-            self._scratch.close()
-            os._exit(128 + number)
+        """An orderly exit could wait for the lost terminal forever, and a cut-off write is harmless."""
+        self._scratch.close()
+        os._exit(128 + number)
 
     def _fatal_error(self) -> None:
         """Textual's traceback would print local variables, and so log text. It has no public hook."""
@@ -105,14 +96,10 @@ class ShakeApp(TypeaheadApp[Path]):
         if to_resume or self._first_log or self._demo:
             self.exit(to_resume)
 
-    def _open(self, log: Path, progress: Progress) -> Session:
-        settings = load_settings(self._home.config_file).updated(self._overrides)
-        return Session(log, home=self._home, settings=settings, count=self._count, progress=progress)
-
     def _open_demo(self, _: Progress) -> Session:
         from shake_tui.demo import create_demo
 
         folder = self._scratch.enter_context(
             TemporaryDirectory(prefix="shake-demo-", ignore_cleanup_errors=True)
         )
-        return create_demo(Path(folder), Settings().updated(self._overrides), self._count)
+        return create_demo(Path(folder), Settings().updated(self._opener.overrides), self._opener.count)

@@ -14,7 +14,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from shake_core.model.text import printable
+from shake_core import printable, tr
 from shake_tui.ui.theme import Ink
 
 _INKS = {
@@ -37,7 +37,6 @@ _INKS = {
 _LANGUAGES = {"h": "c", "yml": "yaml", "mjs": "js", "jsonl": "json", "txt": "", "log": ""}
 _EXTENSION = re.compile(r"\.(\w{1,5})\b(?![./])")
 _OURS = r"\[Removed text; shake_read [^\]\n]*\]|shake:1:(?:…|[\w-]+:\d+:\d+)"
-_HEADINGS = r"(?m)^\[(?:thinking|arguments|result|calls [^\]\n]*)\]$"
 _OUTCOMES = {
     "error": r"\b(?:FAILED|FAIL|ERROR|\w*Error|Traceback)\b",
     "removed": r"\b(?:PASSED|PASS)\b",
@@ -76,7 +75,8 @@ def lay_out(
         for name, pattern in _OUTCOMES.items():
             shown.highlight_regex(pattern, ink[name])
     shown.highlight_regex(_OURS, ink.removed)
-    shown.highlight_regex(_HEADINGS, ink.protected)
+    calls = tr("calls {tools}", tools=r"[^\]\n]*")
+    shown.highlight_regex(rf"(?m)^\[(?:thinking|arguments|result|{tr('thinking')}|{calls})\]$", ink.protected)
     if match:
         shown.stylize(ink.match, *match)
     console = Console(file=StringIO(), width=width)

@@ -1,5 +1,8 @@
-"""Keeping keys that are typed ahead away from the screen that is about to be covered."""
+"""Keys take effect in the order in which they were typed, and on the screen that they were meant for."""
 
+import asyncio
+from collections import deque
+from contextlib import suppress
 from typing import TypeVar
 
 from textual import events
@@ -8,31 +11,64 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 _Result = TypeVar("_Result")
+_PATIENCE = 2
+"""Seconds to wait for a widget, which may close before it answers."""
 
 
 class TypeaheadApp(App[_Result]):
-    """Without this, `/tests` typed quickly would run t, e and s as commands before the search is up."""
+    """Textual sends letters, bindings and priority bindings along paths of different lengths, so in a burst
+    one overtakes another. Here a key is delivered only once the one before it has had its effect.
+    """
 
-    typed_ahead: str | None = None
-    """What has been typed since `hold_keys`, while keys are held."""
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: deque[events.Event] = deque()
+        self._in_flight: asyncio.Task[None] | None = None
+        self._held = False
+
+    @property
+    def typing(self) -> bool:
+        """Whether keys are held or still on their way."""
+        return bool(self._held or self._in_flight or self._waiting)
 
     def on_load(self) -> None:
         self.screen_change_signal.subscribe(self, self._release_once_drawn)
 
     def hold_keys(self) -> None:
-        self.typed_ahead = ""
+        """Until the next screen is up. Otherwise `/tests` typed quickly would run t, e and s as commands."""
+        self._held = True
 
     def release_keys(self) -> None:
-        """A text field gets what was typed; anywhere else it is dropped."""
-        text, self.typed_ahead = self.typed_ahead, None
-        if text and isinstance(field := self.focused, Input):
-            field.value = text + field.value
-            field.cursor_position = len(field.value)
+        """A text field gets what was typed meanwhile. Anywhere else it could answer a question unread."""
+        if self._held:
+            self._held = False
+            if not isinstance(self.focused, Input):
+                self._waiting.clear()
+            self.call_later(self._deliver)
 
-    def on_key(self, event: events.Key) -> None:
-        if self.typed_ahead is not None:
-            event.prevent_default()
-            self.typed_ahead += (event.character or "") if event.is_printable else ""
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if typed and getattr(event, "key", "") != "ctrl+c":
+            self._waiting.append(event)
+            await self._deliver()
+        else:
+            await super().on_event(event)
+
+    async def _deliver(self) -> None:
+        if self._waiting and not (self._held or self._in_flight) and self.screen_stack:
+            await super().on_event(self._waiting.popleft())
+            self._in_flight = asyncio.create_task(self._follow_key())
+
+    async def _follow_key(self) -> None:
+        # Twice up from the focus: behind the key, and then behind the messages that its action sent.
+        for _ in range(2):
+            for node in (self.focused or self.screen).ancestors_with_self if self.screen_stack else ():
+                passed = asyncio.Event()
+                if node.call_later(passed.set):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(passed.wait(), _PATIENCE)
+        self._in_flight = None
+        self.call_later(self._deliver)
 
     def _release_once_drawn(self, screen: Screen[object]) -> None:
         screen.call_after_refresh(self.release_keys)

@@ -1,18 +1,18 @@
 """What the full screens share: help and a palette made from their keys, and errors as messages."""
 
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
 from textual import getters
-from textual.binding import Binding
+from textual.binding import ActiveBinding, Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.worker import WorkType
 
-from shake_core.model.errors import explain
-from shake_core.model.text import printable
+from shake_core import explain, printable, tr
 from shake_tui.ui.background import Abandoned
 from shake_tui.ui.theme import ink_of
 from shake_tui.ui.typeahead import TypeaheadApp
@@ -39,6 +39,14 @@ class Page(Screen[_Result]):
         # Textual would set these only after the first layout, and then lay the screen out again.
         for size, breakpoints in zip(self.app.size, (_WIDTHS, _HEIGHTS), strict=True):
             self.add_class([name for least, name in breakpoints if least <= size][-1], update=False)
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        """With their words in the user's language, for the footer, the help and the palette."""
+        return {
+            key: active._replace(binding=_translated(active.binding))
+            for key, active in super().active_bindings.items()
+        }
 
     def keep_polling(self, seconds: float, callback: Callable[[], None]) -> None:
         """While this screen is on top. A timer that fires underneath makes Textual repaint the top one."""
@@ -105,8 +113,15 @@ class Page(Screen[_Result]):
         for _, bindings in self.keys():
             table.add_row(literal(" ".join(map(self.app.get_key_display, bindings))), bindings[0].tooltip)
         for sign, meaning in (("", ""), *self.LEGEND) if self.LEGEND else ():
-            table.add_row(sign, meaning)
-        self.converse(partial(self.app.push_screen_wait, Sheet(f"Keys: {self.GROUP.lower()}", Static(table))))
+            table.add_row(sign, meaning and tr(meaning))
+        title = tr("Keys: {screen}", screen=tr(self.GROUP).lower())
+        self.converse(partial(self.app.push_screen_wait, Sheet(title, Static(table))))
+
+
+def _translated(binding: Binding) -> Binding:
+    if not binding.tooltip:  # One of Textual's own, which is never shown.
+        return binding
+    return replace(binding, description=tr(binding.description), tooltip=tr(binding.tooltip))
 
 
 class KeyCommands(Provider):
@@ -116,11 +131,11 @@ class KeyCommands(Provider):
         if isinstance(screen := self.screen, Page):
             for node, (binding, *_) in self._keys:
                 if node in (screen, self.app) and binding.action != "command_palette":
-                    group = screen.GROUP if node is screen else "App"
+                    group = tr(screen.GROUP) if node is screen else "shake"
                     name = f"{group}: {binding.tooltip[0].lower()}{binding.tooltip[1:]}"
                     yield (
                         name,
-                        f"key: {self.app.get_key_display(binding)}",
+                        tr("key: {key}", key=self.app.get_key_display(binding)),
                         partial(self.app.run_action, binding.action, node),
                     )
 
@@ -136,11 +151,3 @@ class KeyCommands(Provider):
         for name, key, run in self._commands():
             if score := matcher.match(name):
                 yield Hit(score, matcher.highlight(name), run, help=key)
-
-
-def key(keys: str, action: str, tooltip: str, footer: str = "") -> Binding:
-    """The tooltip is its line in the help and the palette. With a `footer` word it is shown there too."""
-    return Binding(keys, action, footer or tooltip, show=bool(footer), tooltip=tooltip)
-
-
-HELP = key("question_mark", "help", "Show these keys", "help")

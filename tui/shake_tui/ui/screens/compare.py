@@ -8,27 +8,36 @@ from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from shake_core import Plan
-from shake_core.model.context import Thinking
-from shake_core.model.text import plural
-from shake_tui.format import plans as phrases
-from shake_tui.format.numbers import percent
+from shake_core import Plan, tr, tr_count, tr_later
+from shake_tui.format import plans
+from shake_tui.format.columns import sentences, wrap
+from shake_tui.format.numbers import dollars, percent
 from shake_tui.ui.screens.dialogs import dialog
 from shake_tui.ui.theme import Ink
 from shake_tui.ui.widgets.canvas import Canvas, Lines
 from shake_tui.ui.widgets.cells import left, literal, right
 
 _ABOUT = {
-    False: ("Large old results and code", "blocks become placeholders."),
-    True: ("Old steps become digests: the", "prose, and a line for each call."),
+    False: tr_later("Large old results and code blocks become placeholders."),
+    True: tr_later("Old steps become digests: the prose, and a line for each call."),
 }
 
 
 def _undoable(plan: Plan) -> str:
-    traits = plan.context.traits
-    if plan.deep and not traits.unfolds:
-        return "no"
-    return "not its thinking" if traits.thinking in (Thinking.DROP_ALL, Thinking.DROP_LATER) else "yes"
+    if plans.no_way_back(plan, ""):
+        return tr("no")
+    return tr("not its thinking") if plans.thinking(plan) else tr("yes")
+
+
+def _payback(plan: Plan) -> str:
+    cost = plan.forecast.cost
+    if not plan.saved:
+        return "–"
+    return (
+        tr("free now")
+        if cost.free
+        else tr_count("{count} request", "~{count} requests", max(1, cost.payback))
+    )
 
 
 class PlanCard(Canvas, can_focus=True):
@@ -38,27 +47,28 @@ class PlanCard(Canvas, can_focus=True):
         self.on_blur()
 
     def on_blur(self) -> None:
-        self.border_title = "Deep" if self.plan.deep else "Standard"
+        self.border_title = tr("Deep") if self.plan.deep else tr("Standard")
 
     def on_focus(self) -> None:
-        self.border_title = "▶ Deep" if self.plan.deep else "▶ Standard"
+        self.border_title = f"▶ {tr('Deep') if self.plan.deep else tr('Standard')}"
 
     def on_click(self, _: events.Click) -> None:
         self.screen.dismiss(self.plan.deep)
 
     def _lines(self, width: int, _: int, ink: Ink) -> Lines:
-        plan = self.plan
-        going = round(width * plan.saved / (plan.total or 1))
+        plan, forecast = self.plan, self.plan.forecast
+        going = round(width * forecast.saved / (forecast.before or 1))
         figures = {
-            "Frees": f"~{plan.saved:,} ({percent(plan.saved, plan.total)})",
-            "Leaves": f"~{plan.total - plan.saved:,}",
-            "To cache again": f"~{plan.recache:,}",
-            "Pays back after": f"~{plural(plan.payback, 'request')}" if plan.saved else "–",
-            "Can be undone": _undoable(plan),
+            tr("Frees"): f"~{forecast.saved:,} ({percent(forecast.saved, forecast.before)})",
+            tr("Leaves"): f"~{forecast.after:,}",
+            tr("To cache again"): f"~{forecast.cost.recache:,}",
+            tr("Pays back after"): _payback(plan),
+            tr("Can be undone"): _undoable(plan),
         }
+        if (each := forecast.cost.dollars_saved) is not None:
+            figures[tr("Saves a request")] = tr("~{amount} at list", amount=dollars(each))
         return [
-            *([Segment(line, ink.muted)] for line in _ABOUT[plan.deep]),
-            [],
+            *([Segment(line, ink.muted)] for line in [*wrap(tr(_ABOUT[plan.deep]), width), ""][:2]),
             [Segment("█" * (width - going), ink.faint), Segment("▓" * going, ink.go)],
             [],
             *(
@@ -81,17 +91,16 @@ class Compare(ModalScreen[bool | None]):
     def __init__(self, standard: Plan, deep: Plan, host: str, deep_now: bool) -> None:
         super().__init__()
         self.plans = standard, deep
-        self._note = deep.refusal or phrases.no_way_back(deep, host)
+        self._note = deep.refusal or sentences(*plans.losses(deep, host))
         self._other = "#standard" if deep_now else "#deep"
 
     def compose(self) -> ComposeResult:
-        with dialog(
-            f"Two ways to shake ~{self.plans[0].total:,} tokens", "←→ choose · enter reviews it · esc closes"
-        ):
+        title = tr("Two ways to shake ~{tokens:,} tokens", tokens=self.plans[0].forecast.before)
+        with dialog(title, tr("←→ choose · enter reviews it · esc closes")):
             with Horizontal(id="plans"):
                 yield from map(PlanCard, self.plans)
             yield Static(
-                literal(f"Either way, all that leaves can be read back. {self._note}"), classes="note"
+                literal(self._note or tr("Either way, all that leaves can be read back.")), classes="note"
             )
 
     def on_mount(self) -> None:

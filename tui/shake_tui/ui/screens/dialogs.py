@@ -10,6 +10,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
+from shake_core import tr
 from shake_tui.ui.widgets.cells import literal
 
 
@@ -27,10 +28,10 @@ class Confirm(ModalScreen[bool]):
         Binding("left,right,h,l", "app.focus_next", "other button", show=False),
     ]
 
-    def __init__(self, title: str, paragraphs: Sequence[str], yes: str, no: str = "Cancel") -> None:
+    def __init__(self, title: str, paragraphs: Sequence[str], yes: str, no: str = "") -> None:
         super().__init__()
         self.question, self.text = title, "\n\n".join(filter(None, paragraphs))
-        self._answers = yes, no
+        self._answers = yes, no or tr("Cancel")
 
     def compose(self) -> ComposeResult:
         with dialog(self.question):
@@ -52,7 +53,7 @@ class Ask(ModalScreen[str | None]):
         self._question, self._value = title, value
 
     def compose(self) -> ComposeResult:
-        with dialog(self._question, "enter accepts · esc cancels"):
+        with dialog(self._question, tr("enter accepts · esc cancels")):
             yield Input(self._value, compact=True)
 
     @on(Input.Submitted)
@@ -74,7 +75,7 @@ class Sheet(ModalScreen[None]):
         self._title, self._content = title, content
 
     def compose(self) -> ComposeResult:
-        with dialog(self._title, "↑↓ scroll · esc closes", "sheet"), VerticalScroll():
+        with dialog(self._title, tr("↑↓ scroll · esc closes"), "sheet"), VerticalScroll():
             yield self._content
 
     def action_scroll(self, by: int) -> None:

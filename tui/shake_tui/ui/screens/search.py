@@ -9,10 +9,9 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.widgets import Footer, Input
 
-from shake_core import Session
-from shake_core.model.text import plural
+from shake_core import Session, explain, tr, tr_count, tr_later
+from shake_tui.ui.keys import key
 from shake_tui.ui.review import Review
-from shake_tui.ui.screens.base import key
 from shake_tui.ui.screens.finder import Finder
 from shake_tui.ui.searching import Hit, search
 from shake_tui.ui.theme import Ink
@@ -21,8 +20,8 @@ from shake_tui.ui.widgets.rows import HEADING, Rows
 
 
 class SearchScreen(Finder[tuple[str, Hit] | None]):
-    GROUP = "Find"
-    BINDINGS = [key("escape", "dismiss(None)", "Go back", "back")]
+    GROUP = tr_later("Find")
+    BINDINGS = [key("escape", "dismiss(None)", tr_later("Go back"), tr_later("back"))]
 
     def __init__(self, session: Session, review: Review) -> None:
         super().__init__()
@@ -32,7 +31,7 @@ class SearchScreen(Finder[tuple[str, Hit] | None]):
         self.rows = Rows(self._row)
 
     def compose(self) -> ComposeResult:
-        yield Input(placeholder="Find in the whole session, removed text included")
+        yield Input(placeholder=tr("Find in the whole session, removed text included"))
         yield self.rows
         yield Footer(compact=True, show_command_palette=False)
 
@@ -40,28 +39,38 @@ class SearchScreen(Finder[tuple[str, Hit] | None]):
         self.narrow("")
 
     def narrow(self, query: str) -> None:
+        self.begin_filling()
         self._search(query)
 
     @work(exclusive=True, group="search")
     async def _search(self, query: str) -> None:
         self._query, self.hits = query, []
-        self._report("Searching…" if query else "Type to search.")
-        if query:
-            results, more = search(self._session, self._review, query), True
+        results, more = search(self._session, self._review, query), bool(query.strip())
+        self._report(tr("Searching…") if more else tr("Type to search."))
+        try:
             while more:
                 hits, more = await asyncio.to_thread(_for_a_moment, results)
                 self.hits += hits
-                self._report("Searching…" if more else "No match; try other words.")
+                self._report(tr("Searching…") if more else tr("No match; try other words."))
+        except Exception as error:  # Such as a log that has gone.
+            self._report(explain(error))
+            if self.hits:
+                self.complain(error)
+        await self.end_filling()
 
     def _report(self, empty: str) -> None:
-        found = f"{plural(sum(hit.count for hit in self.hits), 'hit')} in {plural(len(self.hits), 'place')}"
-        self.rows.empty, self.rows.border_title = empty, found if self.hits else "Find"
+        hits = tr_count("{count} hit", "{count} hits", sum(hit.count for hit in self.hits))
+        found = tr_count("{hits} in {count} place", "{hits} in {count} places", len(self.hits), hits=hits)
+        self.rows.empty, self.rows.border_title = empty, found if self.hits else tr("Find")
         self.rows.set_rows(len(self.hits), self.rows.cursor)
 
     def _row(self, position: int, width: int, ink: Ink) -> list[Segment]:
         name = min(40, width // 3)
         if position == HEADING:
-            return [left("  where (↩ removed)", name + 2, ink.faint), right("hits", 6, ink.faint)]
+            return [
+                left("  " + tr("where (↩ removed)"), name + 2, ink.faint),
+                right(tr("hits"), 6, ink.faint),
+            ]
         hit = self.hits[position]
         before, match, after = (fit(text, width) for text in hit.snippet)
         return [
@@ -75,7 +84,8 @@ class SearchScreen(Finder[tuple[str, Hit] | None]):
 
     @on(Rows.Opened)
     def _open(self) -> None:
-        self.dismiss((self._query, self.hits[self.rows.cursor]))
+        if self.hits:
+            self.dismiss((self._query, self.hits[self.rows.cursor]))
 
 
 def _for_a_moment(results: Iterator[Hit | None]) -> tuple[list[Hit], bool]:

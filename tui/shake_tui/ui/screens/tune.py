@@ -9,14 +9,14 @@ from textual.containers import Horizontal
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Static
 
-from shake_core import Refused, Settings
+from shake_core import Refused, Settings, tr, tr_later
 from shake_tui.ui.screens.dialogs import dialog
 from shake_tui.ui.widgets.cells import literal
 
 _FIELDS = {
-    "protectedTokens": "Protect the newest",
-    "toolTextMinTokens": "Remove tool results from",
-    "assistantBlockMinTokens": "Remove reply blocks from",
+    "protectedTokens": tr_later("Protect the newest"),
+    "toolTextMinTokens": tr_later("Remove tool results from"),
+    "assistantBlockMinTokens": tr_later("Remove reply blocks from"),
 }
 
 
@@ -40,12 +40,12 @@ class Tune(ModalScreen[bool | None]):
         return {key: value for key, value in settings.as_dict().items() if key in _FIELDS}
 
     def compose(self) -> ComposeResult:
-        with dialog("Window and thresholds", "enter keeps for now · ctrl+s saves · esc reverts"):
+        with dialog(tr("Window and thresholds"), tr("enter keeps for now · ctrl+s saves · esc reverts")):
             for key, value in self.values(self._settings).items():
                 with Horizontal(classes="field"):
-                    yield Label(_FIELDS[key], classes="name")
+                    yield Label(tr(_FIELDS[key]), classes="name")
                     yield Input(str(value), id=key, compact=True)
-                    yield Label(f"tokens ({key})", classes="note")
+                    yield Label(tr("tokens ({key})", key=key), classes="note")
             yield Static(id="problem")
 
     @on(Input.Changed)
@@ -53,7 +53,10 @@ class Tune(ModalScreen[bool | None]):
         typed = {field.id or "": field.value.strip() for field in self.query(Input)}
         try:
             settings = self._settings.updated(
-                {key: int(text) if text.isdecimal() else text for key, text in typed.items()}
+                {
+                    key: int(text) if text.isdecimal() and len(text) < 20 else text
+                    for key, text in typed.items()
+                }
             )
         except Refused as error:
             self.problem = str(error)

@@ -11,14 +11,11 @@ from textual.app import ComposeResult
 from textual.widgets import Footer
 
 import shake_core as core
-from shake_core import Fragment, Kind, Refused, Session, Settings
-from shake_core.model.text import clip
-from shake_core.session.reading import page_of
-from shake_core.store.files import write_atomically
+from shake_core import Fragment, Kind, Refused, Session, Settings, clip, page_of, tr, tr_later
 from shake_tui.ui.highlighting import language_of
-from shake_tui.ui.screens.base import HELP, Page, key
+from shake_tui.ui.keys import HELP, key
+from shake_tui.ui.screens.base import Page
 from shake_tui.ui.screens.dialogs import Ask
-from shake_tui.ui.searching import pattern_for
 from shake_tui.ui.widgets.cells import literal
 from shake_tui.ui.widgets.text_pane import Passage, TextPane
 
@@ -40,16 +37,16 @@ class Document:
     whole: Callable[[], str]
     ref: str = ""
     image: Callable[[], bytes] | None = None
+    undoable: bool = False
 
     @classmethod
-    def of_fragment(cls, session: Session, fragment: Fragment) -> "Document":
+    def of_fragment(cls, session: Session, fragment: Fragment, undoable: bool) -> "Document":
         ref = fragment.ref
         language = {Kind.CODE: "markdown", Kind.XML: "xml"}.get(fragment.kind) or language_of(fragment.label)
         image = partial(session.image, ref) if fragment.kind is Kind.IMAGE else None
         size = session.settings.read_default_limit
-        return cls(
-            fragment.label, language, size, partial(session.read, ref), partial(session.text, ref), ref, image
-        )
+        read, whole = partial(session.read, ref), partial(session.text, ref)
+        return cls(fragment.label, language, size, read, whole, ref, image, undoable)
 
     @classmethod
     def of_text(cls, title: str, text: str, language: str, settings: Settings) -> "Document":
@@ -63,27 +60,28 @@ class Document:
 
     def passages(self, page: core.Page, match: tuple[int, int] | None = None) -> list[Passage]:
         if self.image:
-            return [Passage(f"An image ({self.title}). In the viewer, w saves it to a file.", ink="muted")]
+            about = tr("An image ({kind}). In the viewer, w saves it to a file.", kind=self.title)
+            return [Passage(about, ink="muted")]
         return [Passage(page.text, self.language, match=match)]
 
 
 class ViewerScreen(Page[Undo | None]):
-    GROUP = "Viewer"
+    GROUP = tr_later("Viewer")
     BINDINGS = [
-        key("n,right,l,space", "turn(1)", "Next page", "next"),
-        key("p,left,h", "turn(-1)", "Previous page", "prev"),
-        key("g,home", "end(-1)", "First page", "first"),
-        key("G,end", "end(1)", "Last page", "last"),
-        key("colon", "go_to", "Go to a page"),
-        key("slash", "find", "Find text across the pages", "find"),
-        key("enter", "again(1)", "Next match"),
-        key("N", "again(-1)", "Previous match"),
-        key("y", "copy", "Copy the whole text", "copy"),
-        key("r", "copy_ref", "Copy the ref"),
-        key("w", "save", "Save to a file", "save"),
-        key("u", "undo", "Put this fragment back", "undo"),
+        key("n,right,l,space", "turn(1)", tr_later("Next page"), tr_later("next")),
+        key("p,left,h", "turn(-1)", tr_later("Previous page"), tr_later("prev")),
+        key("g,home", "end(-1)", tr_later("First page"), tr_later("first")),
+        key("G,end", "end(1)", tr_later("Last page"), tr_later("last")),
+        key("colon", "go_to", tr_later("Go to a page")),
+        key("slash", "find", tr_later("Find text across the pages"), tr_later("find")),
+        key("enter", "again(1)", tr_later("Next match")),
+        key("N", "again(-1)", tr_later("Previous match")),
+        key("y", "copy", tr_later("Copy the whole text"), tr_later("copy")),
+        key("r", "copy_ref", tr_later("Copy the ref")),
+        key("w", "save", tr_later("Save to a file"), tr_later("save")),
+        key("u", "undo", tr_later("Put this fragment back"), tr_later("undo")),
         HELP,
-        key("escape,q", "dismiss(None)", "Go back", "back"),
+        key("escape,q", "dismiss(None)", tr_later("Go back"), tr_later("back")),
     ]
 
     def __init__(self, document: Document, query: str = "") -> None:
@@ -115,7 +113,7 @@ class ViewerScreen(Page[Undo | None]):
         self.start(self._begin)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self.document.ref) or action not in ("undo", "copy_ref")
+        return {"undo": self.document.undoable, "copy_ref": bool(self.document.ref)}.get(action, True)
 
     async def _begin(self) -> None:
         await self._show(0)
@@ -132,10 +130,14 @@ class ViewerScreen(Page[Undo | None]):
         if self._matches:
             start, end = (at - page.offset for at in self._matches[self._match])
             match = (max(0, start), end) if end > 0 and start < size else None
-            found = f"match {self._match + 1}/{len(self._matches)} (⏎) · "
-        self.pane.border_subtitle = (
-            f"{found}page {number + 1} of {self.pages} · offset {page.offset:,} · "
-            f"length {len(page.text):,} of {page.total_length:,}"
+            found = tr("match {number}/{count} (⏎)", number=self._match + 1, count=len(self._matches)) + " · "
+        self.pane.border_subtitle = found + tr(
+            "page {number} of {pages} · offset {offset:,} · length {length:,} of {total:,}",
+            number=number + 1,
+            pages=self.pages,
+            offset=page.offset,
+            length=len(page.text),
+            total=page.total_length,
         )
         self.pane.show(partial(self.document.passages, page, match))
 
@@ -147,28 +149,32 @@ class ViewerScreen(Page[Undo | None]):
 
     def action_go_to(self) -> None:
         async def go_to() -> None:
-            if answer := await self.app.push_screen_wait(Ask(f"Go to page (1 to {self.pages})")):
+            question = Ask(tr("Go to page (1 to {pages})", pages=self.pages))
+            if answer := await self.app.push_screen_wait(question):
                 if not (answer.strip().isdecimal() and 1 <= int(answer) <= self.pages):
-                    raise Refused(f"There is no page {answer}; give a number from 1 to {self.pages}.")
+                    problem = tr(
+                        "There is no page {page}; give a number from 1 to {pages}.",
+                        page=answer,
+                        pages=self.pages,
+                    )
+                    raise Refused(problem)
                 await self._show(int(answer) - 1)
 
         self.converse(go_to)
 
     def action_find(self) -> None:
         async def find() -> None:
-            if query := await self.app.push_screen_wait(Ask("Find", self._query)):
+            if query := await self.app.push_screen_wait(Ask(tr("Find"), self._query)):
                 await self._find(query)
 
         self.converse(find)
 
     async def _find(self, query: str) -> None:
         self._query, here = query, self.number * self.document.page_size
-        self._matches = await asyncio.to_thread(
-            lambda: [found.span() for found in pattern_for(query).finditer(self.document.whole())]
-        )
+        self._matches = await asyncio.to_thread(lambda: list(core.matches_in(self.document.whole(), query)))
         self._match = next((number for number, (start, _) in enumerate(self._matches) if start >= here), 0)
         if not self._matches:
-            self.tell(f"“{query}” is not in this text.")
+            self.tell(tr("“{query}” is not in this text.", query=query))
         await self._show(
             self._matches[self._match][0] // self.document.page_size if self._matches else self.number
         )
@@ -180,24 +186,25 @@ class ViewerScreen(Page[Undo | None]):
 
     def action_copy(self) -> None:
         async def copy() -> None:
-            self._copy(await asyncio.to_thread(self.document.whole), "the whole text")
+            text = await asyncio.to_thread(self.document.whole)
+            self._copy(text, tr("Sent the whole text to the terminal's clipboard."))
 
         self.start(copy)
 
     def action_copy_ref(self) -> None:
-        self._copy(self.document.ref, "the ref")
+        self._copy(self.document.ref, tr("Sent the ref to the terminal's clipboard."))
 
-    def _copy(self, text: str, what: str) -> None:
+    def _copy(self, text: str, receipt: str) -> None:
         self.app.copy_to_clipboard(text.encode("utf-8", "replace").decode())
-        self.tell(f"Sent {what} to the terminal's clipboard.")
+        self.tell(receipt)
 
     def action_save(self) -> None:
         async def save() -> None:
             document = self.document
             suffix = (mimetypes.guess_extension(document.title) or ".bin") if document.image else ".txt"
             stem = "".join(letter if letter.isalnum() else "-" for letter in document.ref) or "message"
-            if name := await self.app.push_screen_wait(Ask("Save as", stem + suffix)):
-                self.tell(f"Saved {await asyncio.to_thread(_save, document, name)}.")
+            if name := await self.app.push_screen_wait(Ask(tr("Save as"), stem + suffix)):
+                self.tell(tr("Saved {path}.", path=await asyncio.to_thread(_save, document, name)))
 
         self.converse(save)
 
@@ -207,12 +214,10 @@ class ViewerScreen(Page[Undo | None]):
 
 def _save(document: Document, name: str) -> Path:
     path = Path(name).expanduser().absolute()
-    if path.exists() or not path.parent.is_dir():
-        raise Refused(
-            f"{path} "
-            f"{'exists already' if path.exists() else 'is in no folder that exists'}; nothing was saved."
-        )
-    write_atomically(
-        path, document.image() if document.image else document.whole().encode("utf-8", "surrogatepass")
-    )
+    data = document.image() if document.image else document.whole().encode("utf-8", "surrogatepass")
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+    except FileExistsError:
+        raise Refused(tr("{path} exists already; nothing was saved.", path=path)) from None
     return path

@@ -5,7 +5,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from shake_core.model.text import printable
+from shake_core import printable, tr
 
 
 def literal(text: str) -> Text:
@@ -25,9 +25,19 @@ def left(text: str, width: int, style: Style) -> Segment:
 
 
 def right(text: str, width: int, style: Style) -> Segment:
-    return Segment(f"{text:>{max(0, width - 1)}} ", style)
+    return Segment(f"{' ' * (width - 1 - cell_len(text))}{text} ", style)
+
+
+def ruled(title: str, width: int) -> str:
+    """A dividing line with a title in it."""
+    start = fit(f"── {title} ", width)
+    return start + "─" * (width - cell_len(start))
 
 
 def bar(share: float, width: int) -> str:
     whole, half = divmod(round(min(share, 1) * width * 2), 2)
     return "━" * whole + "╸" * half
+
+
+def progress_text(stage: str, share: float) -> str:
+    return f"{stage}\n\n{bar(share, 36):─<36}\n{share:.0%}\n\n{tr('esc or q leaves')}"

@@ -1,13 +1,11 @@
 """The two lines under the timeline: what is pending, or what a shake would cost and which key does it."""
 
-import textwrap
-
+from rich.cells import cell_len
 from rich.segment import Segment
 
-from shake_core import Activity
-from shake_core.model.request import Action, Request
-from shake_core.model.text import plural
-from shake_tui.format import plans as phrases
+from shake_core import Activity, Request, tr
+from shake_tui.format import plans
+from shake_tui.format.columns import sentences, wrap
 from shake_tui.ui.review import Review
 from shake_tui.ui.theme import Ink
 from shake_tui.ui.widgets.canvas import Canvas, Lines
@@ -21,61 +19,61 @@ class NextStep(Canvas):
         """A badge, the text and the badge's ink."""
 
     def show(self, review: Review) -> None:
-        self.words = _words(review)
+        badge, text, tone = _words(review)
+        self.words = badge, sentences(*review.standing.notices, text), tone
         self.refresh()
 
     def show_work(self, doing: str) -> None:
-        self.words = ("WORKING", doing, "protected")
+        self.words = (tr("WORKING"), doing, "protected")
         self.refresh()
 
     def _lines(self, width: int, height: int, ink: Ink) -> Lines:
         badge, text, tone = self.words
         if not badge or width < 20:
             return []
-        lead = len(badge) + 3
-        first, *rest = textwrap.wrap(
-            text, width, initial_indent=" " * lead, max_lines=max(1, height), placeholder=" …"
-        )
-        opening = [
-            Segment(f" {badge} ", ink.match + ink[tone]),
-            Segment(fit(first[lead - 1 :], width), ink.plain),
+        lead = cell_len(badge) + 3
+        first, *rest = wrap(text, width, lead)
+        return [
+            [
+                Segment(f" {badge} ", ink.match + ink[tone]),
+                Segment(f" {fit(first, width - lead)}", ink.plain),
+            ],
+            [Segment(fit(sentences(*rest), width), ink.plain)],
         ]
-        return [opening, *([Segment(fit(line, width), ink.plain)] for line in rest)]
 
 
 def _words(review: Review) -> tuple[str, str, str]:
     plan, status = review.plan, review.status
-    notice = "".join(f"{notice} " for notice in review.notices)
     if status.request:
-        return "PENDING", notice + _pending(review, status.request), "go"
+        return tr("PENDING"), _pending(review, status.request), "go"
     if status.failure:
-        return "FAILED", f"c clears this, s schedules again. {status.failure}", "error"
+        return tr("FAILED"), sentences(tr("c clears this, s schedules again."), status.failure), "error"
     if reason := review.read_only or plan.refusal:
-        return "READ ONLY", reason, "protected"
+        return tr("READ ONLY"), reason, "protected"
+    if plan.saved:
+        if status.activity in (Activity.STOPPED, Activity.IDLE):
+            badge = tr("a applies deep") if plan.deep else tr("a applies")
+        else:
+            badge = tr("s schedules deep") if plan.deep else tr("s schedules")
+        return badge, plans.price(plan), "go"
+    deeper = ""
+    if review.deep_saving:
+        deeper = tr("A deep shake would free ~{tokens:,} tokens; d shows it.", tokens=review.deep_saving)
     if review.fragments and not plan.selected:
-        return (
-            "SHAKEN",
-            f"{notice}Nothing more is selected. r reads what left, U undoes, R resumes.",
-            "removed",
-        )
-    if not plan.saved:
-        hint = "Space or A selects candidates" if plan.candidates else "w tries other thresholds"
-        return "NO CLEANUP NEEDED", f"{notice}{hint}; d compares the two kinds of shake.", "removed"
-    key = "s schedules" if status.activity is not Activity.STOPPED else "a applies"
-    return key + " deep" * plan.deep, notice + phrases.cost(plan), "go"
+        undo = tr("U undoes the last shake.") if review.can_undo(list(review.fragments)) else ""
+        return tr("SHAKEN"), sentences(tr("r reads what left."), undo, deeper), "removed"
+    hint = tr("Space or A selects candidates.") if plan.candidates else tr("w tries other thresholds.")
+    return (tr("TRY DEEP") if deeper else tr("NO CLEANUP NEEDED")), sentences(deeper, hint), "removed"
 
 
 def _pending(review: Review, request: Request) -> str:
     status = review.status
-    if request.action is Action.UNDO:
-        what = f"An undo of {plural(len(request.refs), 'fragment')}."
-    else:
-        what = f"A {'deep ' * review.plan.deep}shake of ~{review.plan.saved:,} tokens."
-    keys = [
-        "c cancels it",
-        *["a applies it now"] * (not status.activity.running),
-        *["i installs"] * (not status.installed),
-    ]
-    if status.left_by_plugin:
-        return f"{what} dsh-shake left it in the log: s hands it to the bridge, {', '.join(keys)}."
-    return f"{what} {status.timing} {', '.join(keys)}."
+    when = (
+        tr("dsh-shake left it in the log; s hands it to shake.") if status.left_by_plugin else status.timing
+    )
+    return sentences(
+        plans.pending(request, review.plan.forecast.saved),
+        when,
+        tr("c cancels it.") if status.activity.running else tr("c cancels it, a applies it now."),
+        "" if status.installed else tr("i installs."),
+    )

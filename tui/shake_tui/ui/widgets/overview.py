@@ -8,19 +8,19 @@ from rich.segment import Segment
 from textual import events
 from textual.message import Message
 
-from shake_core import Activity
-from shake_core.rules.tools import short_name
-from shake_tui.format.numbers import percent, short
-from shake_tui.ui.review import Review, State
+from shake_core import Activity, short, short_name, tr, tr_later
+from shake_tui.format import plans
+from shake_tui.format.numbers import percent
+from shake_tui.ui.review import CALLS, IMAGES, RESULTS, Review, State
 from shake_tui.ui.theme import Ink
 from shake_tui.ui.widgets.canvas import Canvas, Lines
 from shake_tui.ui.widgets.cells import fit
 
 _ACTIVITY = {
-    Activity.STOPPED: ("stopped", "muted"),
-    Activity.IDLE: ("running, idle", "removed"),
-    Activity.BUSY: ("running, busy", "go"),
-    Activity.UNKNOWN: ("idle or stopped", "muted"),
+    Activity.STOPPED: (tr_later("stopped"), "muted"),
+    Activity.IDLE: (tr_later("running, idle"), "removed"),
+    Activity.BUSY: (tr_later("running, busy"), "go"),
+    Activity.UNKNOWN: (tr_later("idle or stopped"), "muted"),
 }
 
 
@@ -35,27 +35,27 @@ class Overview(Canvas):
     def __init__(self) -> None:
         super().__init__(self._lines)
         self.review: Review | None = None
-        self.index: int | None = None
+        self.span = range(0)
+        """The messages that the cursor is on."""
 
-    def show(self, review: Review, index: int | None) -> None:
-        self.review, self.index = review, index
+    def show(self, review: Review, span: range) -> None:
+        self.review, self.span = review, span
         self.refresh()
 
     def on_click(self, event: events.Click) -> None:
         if self.review and self.review.messages and (at := event.get_content_offset(self)) and at.y in (1, 2):
-            self.post_message(self.Pointed(_index_at(self.review, at.x, self.size.width)))
+            self.post_message(self.Pointed(max(0, _index_at(self.review, at.x, self.size.width))))
 
     def _lines(self, width: int, _: int, ink: Ink) -> Lines:
         if (review := self.review) is None:
             return []
+        window = [Segment(plans.window_share(review.plan), ink.muted)]
         return [
             _headline(review, width, ink),
             _map(review, width, ink),
-            _pointer(review, self.index, width, ink),
-            _spread(
-                _legend(review, "  " if width < 90 else "   ", ink), _reported(review, width, ink), width
-            ),
-            _shares(review, width, ink),
+            _pointer(review, self.span, width, ink),
+            _legend(review, "  " if width < 90 else "   ", ink),
+            _spread(_shares(review, width - window[0].cell_length - 1, ink), window, width),
         ]
 
 
@@ -65,83 +65,80 @@ def _spread(start: list[Segment], end: list[Segment], width: int) -> list[Segmen
 
 
 def _headline(review: Review, width: int, ink: Ink) -> list[Segment]:
-    plan = review.plan
-    totals = [Segment(f"~{plan.total:,}", ink.strong)]
+    plan, forecast = review.plan, review.plan.forecast
+    totals = [Segment(f"~{forecast.before:,}", ink.strong)]
     if plan.saved:
-        totals += Segment(" → ", ink.muted), Segment(f"~{plan.total - plan.saved:,}", ink.strong)
-    totals.append(Segment(" tokens", ink.muted))
+        totals += Segment(" → ", ink.muted), Segment(f"~{forecast.after:,}", ink.strong)
+    totals.append(Segment(" " + (tr("tokens (rough)") if forecast.rough else tr("tokens")), ink.muted))
     if plan.saved:
-        totals.append(Segment(f" −{percent(plan.saved, plan.total)}", ink.strong + ink.go))
+        totals.append(Segment(f" −{percent(forecast.saved, forecast.before)}", ink.strong + ink.go))
     activity, tone = _ACTIVITY[review.status.activity]
-    standing = [Segment(f" · {review.host} · ", ink.muted), Segment(activity, ink[tone])]
+    standing = [Segment(f" · {review.host} · ", ink.muted), Segment(tr(activity), ink[tone])]
     room = width - Segment.get_line_length([*totals, *standing]) - 2
     return _spread([Segment(fit(review.title, room), ink.strong), *standing], totals, width)
 
 
 def _index_at(review: Review, cell: int, width: int) -> int:
+    """The message at a cell of the map, or -1 for the fixed part."""
     position = (cell + 0.5) * review.spans[-1] / width
     return min(bisect_right(review.spans, position) - 1, len(review.messages) - 1)
 
 
 def _map(review: Review, width: int, ink: Ink) -> list[Segment]:
     indexes = (_index_at(review, cell, width) for cell in range(width if review.messages else 0))
-    states = (
-        State.REMOVED if review.was[at] > review.plan.tokens[at] else review.state(at) for at in indexes
-    )
+    states = (_shade(review, index) for index in indexes)
     return [Segment(state.shade * len(list(run)), ink[state.ink]) for state, run in groupby(states)]
 
 
-def _pointer(review: Review, index: int | None, width: int, ink: Ink) -> list[Segment]:
-    if index is None or not review.spans[-1]:
+def _shade(review: Review, index: int) -> State:
+    if index < 0:
+        return State.FIXED
+    mostly_gone = 2 * review.was[index] > review.spans[index + 1] - review.spans[index]
+    return State.REMOVED if mostly_gone else review.state(index)
+
+
+def _pointer(review: Review, span: range, width: int, ink: Ink) -> list[Segment]:
+    if not span or not review.spans[-1]:
         return []
     start, end = (
-        min(width - 1, round(at * width / review.spans[-1])) for at in review.spans[index : index + 2]
+        min(width - 1, round(review.spans[at] * width / review.spans[-1])) for at in (span.start, span.stop)
     )
     return [Segment(" " * start), Segment("▲".center(max(1, end - start), "▔"), ink.plain)]
 
 
 def _legend(review: Review, gap: str, ink: Ink) -> list[Segment]:
-    plan = review.plan
+    forecast = review.plan.forecast
+    # Thinking may leave from inside the window, which is then smaller than it was.
+    protected = min(review.metered(review.plan.protected), forecast.after - forecast.overhead)
     amounts = {
-        State.KEPT: max(0, plan.total - plan.protected - plan.saved),
-        State.GO: plan.saved,
-        State.REMOVED: review.spans[-1] - plan.total,
-        State.PROTECTED: plan.protected,
+        State.FIXED: forecast.overhead,
+        State.KEPT: forecast.after - forecast.overhead - protected,
+        State.GO: forecast.saved,
+        State.REMOVED: review.spans[-1] - forecast.before,
+        State.PROTECTED: protected,
     }
     return [
         segment
         for state, tokens in amounts.items()
         for segment in (
-            Segment(gap * (state is not State.KEPT) + state.shade, ink[state.ink]),
-            Segment(f" {state.title} ", ink.muted),
+            Segment(gap * (state is not State.FIXED) + state.shade, ink[state.ink]),
+            Segment(f" {tr(state.title)} ", ink.muted),
             Segment(short(tokens), ink.plain),
         )
     ]
 
 
-def _reported(review: Review, width: int, ink: Ink) -> list[Segment]:
-    usage = review.plan.context.usage
-    return (
-        [
-            Segment("provider " if width < 100 else "provider's last count ", ink.muted),
-            Segment(short(usage), ink.plain),
-        ]
-        if usage
-        else []
-    )
-
-
 def _shares(review: Review, width: int, ink: Ink) -> list[Segment]:
     """The largest users of the context, with tools named one by one."""
     others = {
-        kind: tokens
+        tr(kind): tokens
         for kind, tokens in review.by_kind.items()
-        if kind not in ("tool results", "tool calls", "images")
+        if kind not in (RESULTS, CALLS, IMAGES, State.FIXED.title)
     }
-    segments = [Segment("Went to ", ink.muted)]
-    room = width - 8
+    segments = [Segment(tr("Went to") + " ", ink.muted)]
+    room = width - segments[0].cell_length
     for name, tokens in sorted([*review.by_tool.items(), *others.items()], key=lambda share: -share[1])[:10]:
-        label, share = f" {fit(short_name(name), 16)} ", percent(tokens, review.plan.total)
+        label, share = f" {fit(short_name(name), 16)} ", percent(tokens, review.plan.forecast.before)
         if (room := room - cell_len(label + share) - 1) < 0 or share == "0%":
             break
         segments += Segment(label, ink.plain), Segment(f"{share} ", ink.muted)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from rich.segment import Segment
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
+from shake_core import tr_later
+from shake_tui.ui.keys import key
 from shake_tui.ui.theme import Ink, ink_of
+from shake_tui.ui.widgets.cells import fit
 from shake_tui.ui.widgets.scroller import Scroller
 
 Draw = Callable[[int, int, Ink], list[Segment]]
@@ -21,13 +23,13 @@ HEADING = -1
 
 class Rows(Scroller, can_focus=True, inherit_bindings=False):
     BINDINGS = [
-        Binding("down,j", "step(1)", "down", show=False, tooltip="Move down"),
-        Binding("up,k", "step(-1)", "up", show=False, tooltip="Move up"),
-        Binding("pagedown,ctrl+f", "page(1)", "page down", show=False, tooltip="Move down a page"),
-        Binding("pageup,ctrl+b", "page(-1)", "page up", show=False, tooltip="Move up a page"),
-        Binding("g,home", "end(-1)", "first", show=False, tooltip="Go to the first row"),
-        Binding("G,end", "end(1)", "last", show=False, tooltip="Go to the last row"),
-        Binding("enter", "open", "open", show=False, tooltip="Open this row"),
+        key("down,j", "step(1)", tr_later("Move down")),
+        key("up,k", "step(-1)", tr_later("Move up")),
+        key("pagedown,ctrl+f", "page(1)", tr_later("Move down a page")),
+        key("pageup,ctrl+b", "page(-1)", tr_later("Move up a page")),
+        key("g,home", "end(-1)", tr_later("Go to the first row")),
+        key("G,end", "end(1)", tr_later("Go to the last row")),
+        key("enter", "open", tr_later("Open this row")),
     ]
 
     class Moved(Message):
@@ -88,7 +90,7 @@ class Rows(Scroller, can_focus=True, inherit_bindings=False):
     def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) and 0 < at.y <= self.count - self.scroll_offset.y:
             self.move_to(self.scroll_offset.y + at.y - 1)
-            if at.x < 3:
+            if at.x < 5:
                 self.post_message(self.Flagged())
             elif event.chain == 2:
                 self.action_open()
@@ -99,7 +101,7 @@ class Rows(Scroller, can_focus=True, inherit_bindings=False):
     def render_line(self, y: int) -> Strip:
         width, ink, base = self.scrollable_content_region.width, ink_of(self.app), self.rich_style
         position = self.scroll_offset.y + y - 1 if y else HEADING
-        segments = [Segment(f" {self.empty}", ink.muted)] if y == 2 and not self.count else []
+        segments = [Segment(f" {fit(self.empty, width - 1)}", ink.muted)] if y == 2 and not self.count else []
         if position < self.count and self.count:
             current = position == self.cursor
             base += ink.cursor if current else None

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import work
-from textual.binding import Binding
 from textual.geometry import Size
 from textual.strip import Strip
 
+from shake_core import explain, tr_later
+from shake_tui.ui.keys import key
 from shake_tui.ui.theme import Ink, ink_of
+from shake_tui.ui.widgets.cells import ruled
 from shake_tui.ui.widgets.scroller import Scroller
 
 
@@ -26,10 +28,10 @@ class Passage:
 
 class TextPane(Scroller, can_focus=True, inherit_bindings=False):
     BINDINGS = [
-        Binding("down,j", "scroll(1)", "down", show=False, tooltip="Scroll down"),
-        Binding("up,k", "scroll(-1)", "up", show=False, tooltip="Scroll up"),
-        Binding("pagedown,ctrl+f", "page(1)", "page down", show=False, tooltip="Scroll down a screen"),
-        Binding("pageup,ctrl+b", "page(-1)", "page up", show=False, tooltip="Scroll up a screen"),
+        key("down,j", "scroll(1)", tr_later("Scroll down")),
+        key("up,k", "scroll(-1)", tr_later("Scroll up")),
+        key("pagedown,ctrl+f", "page(1)", tr_later("Scroll down a screen")),
+        key("pageup,ctrl+b", "page(-1)", tr_later("Scroll up a screen")),
     ]
 
     def __init__(self, *, id: str | None = None, delay: float = 0) -> None:
@@ -83,8 +85,12 @@ def _strips(compose: Callable[[], Sequence[Passage]], width: int, ink: Ink) -> t
 
     strips: list[Strip] = []
     marked = 0
-    for passage in compose():
-        text = f"── {passage.text} ".ljust(width, "─")[:width] if passage.rule else passage.text
+    try:
+        passages = compose()
+    except Exception as error:  # Such as a log that has gone.
+        passages = [Passage(explain(error), ink="error")]
+    for passage in passages:
+        text = ruled(passage.text, width) if passage.rule else passage.text
         style = ink["faint" if passage.rule else passage.ink] if passage.rule or passage.ink else None
         lines, at = lay_out(text, passage.language, width, ink, passage.match, style)
         marked = len(strips) + at if passage.match else marked
