@@ -47,10 +47,6 @@ class Home(Struct, frozen=True):
         """Where a host's shim says which sessions each of its processes has open."""
         return self.data / "running" / host
 
-    @property
-    def pi_markers(self) -> Path:
-        return self.markers("pi")
-
 
 def file_name(session_id: str, log: Path) -> str:
     """What a session's files are called. A copy of a log is another session, and so is a fork.

@@ -106,12 +106,12 @@ class Pi(Agent):
 class _Running:
     """A pi that stays up from turn to turn."""
 
-    def turn(self, prompt, *replies):
+    def turn(self, prompt, *replies, **fields):
         """Take one turn, and return its requests."""
         agent, known = self._agent, self._agent.ids()
         first = len(agent.model.requests)
         agent.model.script = [agent._acted(reply) for reply in replies]
-        self._play(prompt, first + max(1, len(replies)))
+        self._play(prompt, first + max(1, len(replies)), **fields)
         assert not agent.model.script, "pi stopped before the script's end"
         assert not agent.model.rejections
         agent.take_new_session(known)
@@ -156,8 +156,8 @@ class Rpc(_Running):
         assert answer["success"], answer
         return answer.get("data")
 
-    def _play(self, prompt, requests):
-        self.call("prompt", message=prompt)
+    def _play(self, prompt, requests, **fields):
+        self.call("prompt", message=prompt, **fields)
         self._next("agent_settled", 120 + requests)
 
     def shake(self, words=""):
@@ -227,5 +227,6 @@ class Interface(Tmux, _Running):
         return said[-1], time.monotonic() - start
 
     def quit(self):
-        self.enter("/quit")
+        if self.running:
+            self.enter("/quit")
         until(lambda: not self.running)

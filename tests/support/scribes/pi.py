@@ -22,13 +22,13 @@ class PiScribe(Scribe):
     def _catch_up(self, transcript):
         self._leaf = transcript.branch.path[-1].id
 
-    def entry(self, kind, **fields):
+    def entry(self, kind, /, **fields):
         parent, self._leaf = self._leaf, self.uuid()[:8]
         self._pending.append(
             {"type": kind, "id": self._leaf, "parentId": parent, "timestamp": TIME, **fields}
         )
 
-    def add(self, kind, **fields):
+    def add(self, kind, /, **fields):
         """Append one entry to the log as it is now, and return its id."""
         self.play([]).entry(kind, **fields)
         self.flush()

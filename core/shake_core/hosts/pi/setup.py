@@ -12,6 +12,8 @@ from shake_core.model.errors import Refused
 from shake_core.model.language import tr
 from shake_core.store.home import Home
 
+_PARTS = ("config", "attempts", "core", "traces", "digests", "live", "events")
+_IMPORT = re.compile(rb"^import .*\n", re.MULTILINE)
 _CONFIG = re.compile(rb"^function config\(\) \{ return (.*); \}$", re.MULTILINE)
 
 
@@ -73,4 +75,8 @@ class PiSetup:
 
 
 def _source() -> bytes:
-    return Path(__file__).with_name("extension.js").read_bytes()
+    """One file, so that it is replaced at a stroke. Imports among the parts are left out."""
+    folder = Path(__file__).with_name("extension")
+    joined = b"\n".join((folder / f"{name}.js").read_bytes() for name in _PARTS)
+    imports = dict.fromkeys(line for line in _IMPORT.findall(joined) if b'"./' not in line)
+    return b"".join([*imports, _IMPORT.sub(b"", joined)])
