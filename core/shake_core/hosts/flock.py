@@ -1,36 +1,65 @@
-"""Taking part in a host's own `flock`, on a file that is the host's to create and remove."""
+"""Taking part in a host's own file lock, on a file that is the host's to create and remove."""
 
 import os
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from shake_core.hosts.host import Activity, Host
 from shake_core.hosts.transcript import Transcript
-from shake_core.model.errors import Held
 from shake_core.store.home import Home
 
-AVAILABLE = sys.platform != "win32"
 _LOCK_TABLE = Path("/proc/locks")
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _take(descriptor: int, *, wait: bool) -> bool:
+        """A lock on the first byte conflicts with the host's on the whole file. Waiting ends after 10 s."""
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+        except OSError:
+            return False
+        return True
+
+    def _release(descriptor: int) -> None:
+        """Closing the file would do, but Windows may take its time over that."""
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _take(descriptor: int, *, wait: bool) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        return True
+
+    def _release(descriptor: int) -> None:
+        """Closing the file would not do while a forked child still has it open."""
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 @contextmanager
 def flock(path: Path, *, wait: bool = False) -> Iterator[bool]:
     """Try to take the lock, and tell whether that worked."""
-    import fcntl
+    with ExitStack() as cleanup:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        cleanup.callback(os.close, descriptor)
+        if taken := _take(descriptor, wait=wait):
+            cleanup.callback(_release, descriptor)
+        yield taken and _still_names(path, descriptor)
 
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+def _still_names(path: Path, descriptor: int) -> bool:
+    """A lock on a file that the host has meanwhile removed keeps nobody out."""
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            taken = os.path.samestat(os.fstat(descriptor), path.stat())
-        except (BlockingIOError, FileNotFoundError):
-            taken = False
-        yield taken
-    finally:
-        os.close(descriptor)
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def is_locked(path: Path) -> bool:
@@ -56,25 +85,18 @@ class LockingHost(Host):
         with flock(path) as taken:
             yield taken
 
-    def _is_working(self, transcript: Transcript) -> bool:
-        """Whether the log shows work that has begun and not ended."""
-        return transcript.in_turn
-
     def activity(self, transcript: Transcript, home: Home) -> Activity:
-        if (lock := self.lock_file(transcript)) is None or (AVAILABLE and not is_locked(lock)):
+        if (lock := self.lock_file(transcript)) is None or not is_locked(lock):
             return Activity.STOPPED
-        if self._is_working(transcript):
+        if transcript.in_turn:
             return Activity.BUSY
-        return Activity.IDLE if AVAILABLE else Activity.UNKNOWN
+        return Activity.IDLE
 
     @contextmanager
     def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
         if (lock := self.lock_file(transcript)) is None:
             yield transcript.log.path
             return
-        if not AVAILABLE:
-            advice = "; schedule instead" if self.applies_live else ""
-            raise Held(f"shake cannot take {self.title}'s lock on Windows, so nothing was written{advice}.")
         with self._lock(lock) as taken:
             if not taken:
                 raise self.held()

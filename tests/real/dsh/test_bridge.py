@@ -3,18 +3,21 @@
 import base64
 import json
 import re
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 import shake_core as core
-from shake_core import Refused, Result
-from shake_core.rules.deep import HEADER
+from shake_core import Result
+from shake_core.hosts.callback import core_command
+from shake_core.hosts.dsh.patchfile import with_entry
 from tests.real.conftest import on
 from tests.support.agents.agent import until
 from tests.support.agents.dsh import DshWeb
 from tests.support.plugin import leave_request
-from tests.support.story import REPLY, Call, Look, Run, Say, bulk
+from tests.support.story import REPLY, Call, Look, Run
 
 pytestmark = pytest.mark.real_host
 both_profiles = on("dsh", "dsh-web")
@@ -121,39 +124,100 @@ def test_sdk_reads_a_fork_that_was_compacted_and_refuses_a_stranger(dsh, home):
 
 
 @on("dsh-web")
-def test_the_slash_command_never_calls_the_model(dsh):
+def test_every_verb_works_at_once_and_never_reaches_the_model(dsh):
     with dsh.running():
-        assert dsh.command("/shake") == {"kind": "success", "text": "No cleanup needed."}
+        assert dsh.command("/shake")["kind"] == "success"
         dsh.play()
         asked = len(dsh.model.requests)
         image = {"type": "image", "mediaType": "image/png", "data": base64.b64encode(Look().data).decode()}
         for answer in (dsh.command("/shake everything"), dsh.command("/shake", [image])):
             assert answer["kind"] == "error" and "Usage: /shake" in answer["text"]
-        assert "Scheduled a shake" in dsh.command("/shake")["text"]
-        assert "already pending" in dsh.command("/shake")["text"]
-        assert "Cancelled" in dsh.command("/shake cancel")["text"]
+        assert "would free" in dsh.command("/shake status")["text"]
+        assert dsh.id in dsh.command("/shake review")["text"]
+        assert "are on" in dsh.command("/shake auto on")["text"]
+        assert "are off" in dsh.command("/shake auto off")["text"]
         assert "Nothing is pending" in dsh.command("/shake cancel")["text"]
+        assert "4 results removed" in dsh.command("/shake")["text"]
+        assert len(dsh.session().fragments()) == 4
+        assert "put back" in dsh.command("/shake undo")["text"]
         assert len(dsh.model.requests) == asked
-        with dsh.mid_turn():
-            assert "busy" in dsh.command("/shake")["text"]
+        assert "ALPHA line" in dsh.say("After an undo.").text
 
         session = dsh.session()
         session.remember({session.plan().candidates[0].key: False})
         dsh.command("/shake")
         request = dsh.say("With a choice.")
-        assert len(request.refs) == 3 and "ALPHA line" in request.text
+        assert request.refs and "ALPHA line" in request.text
         session.remember({session.plan().candidates[0].key: True})
         assert "cannot undo" in dsh.command("/shake deep")["text"]
         request = dsh.say("After a deep one.", [Run("new.txt", "NEW")], [])
-        assert HEADER in request.text and "ALPHA line" not in request.text and request.is_paired()
-    assert HEADER in dsh.say("After a restart.").text
+        assert "ALPHA line" not in request.text and request.is_paired()
+        assert not any(word in request.text for word in ("/shake", "Shake requested", "Shake completed"))
+    assert dsh.say("After a restart.").refs == request.refs
+
+
+@on("dsh-web")
+def test_typed_in_mid_turn_it_changes_the_next_step_and_adds_nothing_after_the_result(dsh):
+    answers = []
+
+    def typing(line, tag):
+        return lambda _: answers.append(dsh.command(line)["text"]) or [Run(f"{tag}.txt", tag)]
+
+    with dsh.running():
+        dsh.play()
+        dsh.say("One turn.", typing("/shake", "ONE"), typing("/shake undo", "TWO"), [])
+    _, shaken, undone = dsh.model.requests[-3:]
+    assert all("before the model's next request" in answer for answer in answers)
+    assert len(shaken.refs) == 4 and shaken.items[-1].text == "ONE" and shaken.is_paired()
+    assert not undone.refs and undone.items[-1].text == "TWO"
+    assert all(any(words in row for row in dsh.rows()) for words in ("4 results removed", "put back"))
+    assert all(fragment.tokens for fragment in dsh.session().transcript.ledger.fragments.values())
+    assert dsh.say("After a restart.").is_paired()
+
+
+@on("dsh")
+def test_the_model_finds_removed_text_and_sees_a_removed_image_again(dsh):
+    with dsh.running():
+        image = dsh.say("Look.", [Look()], []) and dsh.model.requests[-1].images
+        dsh.play()
+        dsh.shake("schedule", dsh.id, "--deep")
+        assert image and not dsh.say("Search.", [Call("shake_find", {"query": "第7行"})], []).images
+        (match,) = json.loads(dsh.model.requests[-1].of("result")[-1].text)["matches"]
+        (ref,) = [each.ref for each in dsh.session().fragments() if each.kind is core.Kind.IMAGE]
+        page, picture = dsh.read_back({"ref": match["ref"], "offset": match["offset"]}, {"ref": ref})
+    assert dsh.page(page)["text"].startswith("第7行") and list(picture.images) == list(image)
+
+
+@on("dsh-web")
+def test_a_format_1_bridge_keeps_working_and_is_replaced_while_dsh_runs(agent):
+    home, old = core.Home.default(), agent.folder / "shake" / "bridge.mjs"
+    old.parent.mkdir()
+    shutil.copy(Path(__file__).with_name("format_1_bridge.mjs"), old)
+    tool = {"name": "shake_read", "description": "Read.", "parameters": {"type": "object", "properties": {}}}
+    config = {"command": core_command(home), "requests": str(home.requests), "tool": tool}
+    entry = {"insert": [{"id": "shake-bridge", "name": "./shake/bridge.mjs", "config": config}]}
+    before = agent.patch.read_text()
+    agent.patch.write_text(with_entry(before, [f"- {json.dumps(entry)}"]))
+    with agent.running():
+        agent.play()
+        assert "Scheduled" in agent.command("/shake")["text"]
+        refs = agent.say("With the old bridge.").refs
+        assert "ALPHA line" in agent.page(*agent.read_back({"ref": refs[0]}))["text"]
+        (problem,) = agent.session().setup.problems()
+        agent.shake(*problem.remedy.split()[1:])
+        assert not old.exists() and not agent.session().setup.problems()
+        until(lambda: "shake" in agent.commands() and "would free" in agent.command("/shake status")["text"])
+        assert "put back" in agent.command("/shake undo")["text"]
+    assert "ALPHA line 0129" in agent.say("After a restart.").text
+    agent.shake("uninstall", "dsh")
+    assert agent.patch.read_text() == before and not old.parent.exists()
 
 
 @on("dsh-web")
 def test_a_running_web_server_picks_up_install_and_uninstall(agent):
     with agent.running():
         agent.play()
-        assert "Nothing will happen until the bridge is installed" in agent.shake("schedule", agent.id).stdout
+        assert "shake install dsh" in agent.shake("schedule", agent.id).stdout
         assert not agent.say("Without the bridge.").refs
         agent.shake("install", "dsh")
         until(lambda: "shake" in agent.commands())
@@ -175,30 +239,3 @@ def test_the_plugins_request_can_be_cancelled_or_run_by_the_bridge(dsh):
     with dsh.running():
         assert core.schedule(dsh.session()).result is Result.PENDING
         assert len(dsh.say("After handing it over.").refs) == 4
-
-
-@on("dsh")
-def test_under_a_claude_model_dsh_sends_old_thinking_so_shake_refuses(agent):
-    model = {"id": "claude-scripted", "reasoningEfforts": {"high": "high"}}
-    provider = {
-        "api": "anthropic-messages",
-        "baseURL": agent.model.url,
-        "apiKeyEnv": "DEEPSEEK_API_KEY",
-        "models": [model],
-    }
-    entry = {"id": "llm-pi-ai", "config": {"providers": {"loopback": provider}}}
-    agent.patch.write_text(f"{agent.patch.read_text()}- {json.dumps(entry)}\n")
-    agent.route = {"provider": "loopback", "model": "claude-scripted"}
-    agent.model.binds_thinking = True
-    request = agent.play()
-    assert all(item.id for item in request.of("thinking")) and "drop_block" not in json.dumps(request.body)
-    for operation in (core.schedule, core.apply):
-        with pytest.raises(Refused, match="Claude model"):
-            operation(agent.session())
-
-    # With no thinking left after the edit, there is nothing to reject.
-    agent.say("Print more.", [Run("late.txt", bulk("LATE"))], [Say("Printed.")])
-    session = core.Session(agent.log, settings=core.Settings(protected_tokens=0))
-    plan = session.plan()
-    core.apply(session, plan.choose({candidate.key: False for candidate in plan.candidates[:-1]}))
-    assert len(agent.say("Go on.").refs) == 1

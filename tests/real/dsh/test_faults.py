@@ -4,8 +4,11 @@ import json
 import re
 import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
 import pytest
 
 import shake_core as core
@@ -15,96 +18,141 @@ from tests.support.agents.agent import until
 from tests.support.story import STORY, Run
 
 pytestmark = pytest.mark.real_host
-both_profiles = on("dsh", "dsh-web")
+SHORT_STORY = [STORY[0], STORY[3]]
+
+FAULTY_CORE = """
+import os, signal, sys, time
+from pathlib import Path
+from shake_core.serve import __main__, protocol
+
+def die(): os.kill(os.getpid(), signal.SIGKILL)
+def wait_for(name):
+    Path("waiting").touch()
+    while not Path(name).exists(): time.sleep(0.02)
+def answer(self, question, real=protocol.Core.answer):
+    if (fault := Path("fault-" + question["op"])).exists():
+        code = fault.read_text()
+        fault.unlink()
+        exec(code)
+    return real(self, question)
+
+protocol.Core.answer = answer
+__main__.main()
+"""
 
 
-def swap_core(dsh, script, timeout=60_000):
-    """Put a program of ours between the bridge and the core. `core()` runs the real one and returns its
-    answer.
-    """
+def swap_core(dsh, timeout=60_000):
+    """Have the bridge start a core that runs the code in the file `fault-OP`, once, before it answers."""
     text = dsh.patch.read_text()
     (command,) = map(json.loads, re.findall(r"command: (.*)", text))
-    wrapper = dsh.work / "core.py"
-    wrapper.write_text(
-        "import os, signal, subprocess, sys, time\n"
-        f"def core(): return subprocess.run({command!r} + sys.argv[1:], "
-        "stdout=subprocess.PIPE, text=True).stdout\n" + script
+    faulty = [sys.executable, "-c", FAULTY_CORE, *command[command.index("shake_core.serve") + 1 :]]
+    dsh.patch.write_text(
+        text.replace(json.dumps(command), f"{json.dumps(faulty)}\n        timeoutMs: {timeout}")
     )
-    replacement = f"{json.dumps([sys.executable, str(wrapper)])}\n        timeoutMs: {timeout}"
-    dsh.patch.write_text(text.replace(json.dumps(command), replacement))
 
 
-def in_core(step):
-    """A core that is killed when it first gets to this function."""
-    return (
-        f"import shake_core.{step.partition(':')[0]} as module\n"
-        f"module.{step.partition(':')[2]} = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)\n"
-        "from shake_core.serve.plugin import answer\nfrom shake_core import Home\n"
-        "print(answer(Home.default(), sys.stdin.buffer.read()))\n"
-    )
+def cores(dsh):
+    return [child for child in psutil.Process(dsh.process.pid).children() if "live" in child.cmdline()]
 
 
 @on("dsh")
-def test_no_process_starts_while_nothing_is_pending(dsh):
-    swap_core(dsh, "open('started', 'a').write('x'); print(core())")
+def test_one_core_serves_dsh_is_replaced_if_killed_and_ends_with_it(dsh):
     with dsh.running():
-        dsh.play()
-        assert not (dsh.work / "started").exists()
+        (first,) = until(lambda: cores(dsh))
+        dsh.play(SHORT_STORY)
         dsh.shake("schedule", dsh.id)
-        dsh.say("Shake.", [Run("new.txt", "NEW")], [])
-    assert (dsh.work / "started").read_text() == "x"
+        ref = dsh.say("Shake.", [Run("new.txt", "NEW")], []).refs[0]
+        assert cores(dsh) == [first]
+        first.kill()
+        until(lambda: not first.is_running())
+        assert not dsh.read_back({"ref": ref})[0].error
+        (second,) = cores(dsh)
+        dsh.process.kill()
+    until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
-BROKEN_CORES = {
-    "missing": "import a_module_that_is_gone",
-    "slow": "time.sleep(60)",
-    "garbled": "print('not json')",
-    "killed before it starts": in_core("store.requests:Slot.move"),
-    "killed once it has started": in_core("operations.batch:rehearse"),
-    "killed after its answer": "print(core(), flush=True); os.kill(os.getpid(), signal.SIGKILL)",
-}
+FAULTS = [
+    ("check", "die()"),
+    ("run", "die()"),
+    ("run", "real(self, question); die()"),
+    ("run", "raise SystemExit('out of luck')"),
+    ("run", "print('not json', flush=True)"),
+    ("run", "time.sleep(600)"),
+    ("run", "question['log'] += '.gone'"),
+]
 
 
-@both_profiles
-@pytest.mark.parametrize("fault", BROKEN_CORES)
-def test_a_broken_core_loses_no_prompt(dsh, fault):
-    swap_core(dsh, BROKEN_CORES[fault], timeout=1500 if fault == "slow" else 60_000)
+@on("dsh")
+def test_a_broken_core_loses_no_prompt_and_leaves_a_line_in_the_chat(dsh):
+    swap_core(dsh, timeout=8000)
     with dsh.running():
-        dsh.play([STORY[0], STORY[3]])
-        dsh.shake("schedule", dsh.id)
-        request = dsh.say("This must arrive.")
-        assert "This must arrive." in request.text and not request.refs
-        standing = core.status(dsh.session())
-        assert standing.failure and standing.request is None
-        until(lambda: standing.failure in dsh.printed())
+        dsh.play(SHORT_STORY)
+        for number, (op, code) in enumerate(FAULTS):
+            told = len(dsh.rows())
+            core.schedule(dsh.session())
+            (dsh.work / f"fault-{op}").write_text(code)
+            request = dsh.say(f"Prompt {number} must arrive.")
+            assert request.text.count(f"Prompt {number} must arrive.") == 1 and not request.refs, code
+            standing = core.status(dsh.session())
+            assert standing.failure and standing.request is None, code
+            # Once within the turn, and once below it.
+            assert standing.failure in until(lambda told=told: dsh.rows()[told + 1 :])[0]
+        core.schedule(dsh.session())
+        (dsh.work / "fault-done").write_text("die()")
+        assert len(dsh.say("It dies once the shake is in force.").refs) == 2
+        assert len(dsh.say("Nothing is done twice.").refs) == 2
+    assert not core.status(dsh.session()).failure and dsh.say("After a restart.").is_paired()
+
+
+@on("dsh-web")
+def test_a_core_that_has_moved_is_mentioned_once_and_costs_nothing(dsh):
+    dsh.patch.write_text(dsh.patch.read_text().replace(sys.executable, str(dsh.work / "moved" / "python")))
+    with dsh.running():
+        dsh.play(SHORT_STORY)
+        assert len(set(dsh.rows())) == 1 and len(dsh.rows()) <= 2 and "shake status" in dsh.rows()[0]
+        assert dsh.command("/shake")["kind"] == "error"
+        assert dsh.read_back({"ref": "shake:1:1:1:0"})[0].error
+    assert "no longer there" in dsh.session().setup.problems()[0].what
     assert core.apply(dsh.session()).result is Result.APPLIED
-    assert not core.status(dsh.session()).failure
+
+
+@on("dsh")
+def test_a_core_that_hangs_with_nothing_asked_of_it_holds_up_one_request_briefly(dsh):
+    swap_core(dsh)
+    (dsh.work / "fault-check").write_text("wait_for('never')")
+    with dsh.running():
+        started = time.monotonic()
+        dsh.say("Go.", *[[Run("a.txt", "A")]] * 20, [])
+        assert (dsh.work / "waiting").exists() and time.monotonic() - started < 30
+        (dsh.work / "never").touch()
 
 
 KILL_POINTS = {
-    "before the core answers": "const answer = JSON.parse(",
-    "before it appends": "for (const { type, data",
-    "before it flushes": "// Throwing here costs",
-    "before it clears the request": "if (failure) {",
+    "before the core answers": "const { seq, records, text }",
+    "before it appends": "this.#append(records)",
+    "before it flushes": "this.#forNextStep.push(",
+    "before it clears the request": "if (seq !== undefined)",
 }
 
 
-@both_profiles
+@on("dsh")
 @pytest.mark.parametrize("step", [*KILL_POINTS, 1, 2, 3])
 def test_killing_dsh_at_each_step_loses_nothing(dsh, step):
     """A number is how many of the records reach the disk."""
-    bridge = dsh.folder / "shake" / "bridge.mjs"
+    (bridge,) = dsh.folder.glob("shake/*/shaker.mjs")
     source, kill = bridge.read_text(), "process.kill(process.pid, 'SIGKILL');\n"
+    saved = "await this.#ctx.sessions.flush(this.#session);"
     if isinstance(step, int):
-        doomed = source.replace("of records) {", f"of records.slice(0, {step})) {{")
-        doomed = doomed.replace("if (failure) {", kill + "if (failure) {")
+        doomed = source.replace(
+            "this.#append(records)", f"this.#append(records.slice(0, {step}));{saved}{kill}"
+        )
     else:
-        doomed = source.replace(KILL_POINTS[step], kill + KILL_POINTS[step])
+        doomed = source.replace(KILL_POINTS[step], saved * ("flushes" not in step) + kill + KILL_POINTS[step])
     assert doomed != source
     bridge.write_text(doomed)
     with dsh.running():
-        before = dsh.play([STORY[0], STORY[3]])
-        dsh.shake("schedule", dsh.id)
+        before = dsh.play(SHORT_STORY)
+        core.schedule(dsh.session())
         with suppress(Exception):
             dsh.say("DSH dies here.")
         assert dsh.process.wait(30) == -signal.SIGKILL
@@ -119,20 +167,32 @@ def test_killing_dsh_at_each_step_loses_nothing(dsh, step):
 
 
 @on("dsh-web")
-def test_stopping_the_turn_while_the_core_works_loses_no_prompt(dsh):
-    swap_core(
-        dsh, "time.sleep(0 if os.path.exists('started') else open('started', 'w') and 60); print(core())"
-    )
-    with dsh.running():
+def test_a_prompt_is_lost_neither_to_the_stop_button_nor_to_a_shake_under_way(dsh):
+    swap_core(dsh)
+    waiting = dsh.work / "waiting"
+    with dsh.running(), ThreadPoolExecutor(1) as pool:
         dsh.play()
-        dsh.shake("schedule", dsh.id)
+        core.schedule(dsh.session())
+        (dsh.work / "fault-run").write_text("wait_for('stopped')")
         dsh.submit("This turn is stopped.")
-        until((dsh.work / "started").exists)
+        until(waiting.exists)
         dsh.rpc("session/cancel", request={"sessionId": dsh.id})
         until(lambda: not dsh.session().transcript.in_turn)
+        (dsh.work / "stopped").touch()
         request = dsh.say("And the next.")
-    assert request.text.count("This turn is stopped.") == 1 and len(request.refs) == 4
-    assert dsh.say("After a restart.").is_paired()
+        assert request.text.count("This turn is stopped.") == 1 and len(request.refs) == 4
+
+        waiting.unlink()
+        (dsh.work / "fault-run").write_text("wait_for('typed')")
+        receipt = pool.submit(dsh.command, "/shake undo")
+        until(waiting.exists)
+        dsh.submit("Typed meanwhile.")
+        (dsh.work / "typed").touch()
+        assert "put back" in receipt.result()["text"]
+        until(lambda: "Typed meanwhile." in dsh.model.requests[-1].text)
+        assert not dsh.model.requests[-1].refs
+        until(lambda: not dsh.session().transcript.in_turn)
+    assert dsh.say("After a restart.").text.count("Typed meanwhile.") == 1
 
 
 @on("dsh")

@@ -2,18 +2,16 @@
 
 import json
 import os
-import re
-import subprocess
-import urllib.request
 from contextlib import contextmanager
 from unittest.mock import patch
 from uuid import uuid4
 
 from deepseek_harness import DeepSeekHarness
-from deepseek_harness_runtime import resolve_bundled_launch_args
 
 from shake_core import Activity, status
+from shake_core.log.file import LogFile
 from tests.support.agents.agent import Agent, until
+from tests.support.agents.dsh_web import Server, opened
 from tests.support.story import Call
 
 NO_UPLOADS = (
@@ -55,6 +53,15 @@ class Dsh(Agent):
             self._stop()
             self.process = None
 
+    @contextmanager
+    def interactive(self):
+        server = Server(self)
+        try:
+            with opened(self, server) as page:
+                yield page
+        finally:
+            server.stop()
+
     def play(self, *arguments):
         with self.running():
             return super().play(*arguments)
@@ -93,6 +100,21 @@ class Dsh(Agent):
     def _stop(self):
         self._harness.close()
 
+    def rows(self):
+        """What commands, and shake, have said in the chat."""
+        events = (event for event, _ in LogFile(self.log).read())
+        return [event["data"].get("text") for event in events if event["type"] == "command/done"]
+
+    def use_model(self, name, api="anthropic-messages", provider="loopback", **traits):
+        """Go through DSH's adapter for other providers."""
+        model = {"id": name, "reasoningEfforts": {"high": "high"}, **traits}
+        route = {"api": api, "baseURL": self.model.url, "apiKeyEnv": "DEEPSEEK_API_KEY", "models": [model]}
+        self.configure("llm-pi-ai", providers={provider: route})
+        self.route = {"provider": provider, "model": name}
+
+    def configure(self, plugin, **config):
+        self.patch.write_text(f"{self.patch.read_text()}- {json.dumps({'id': plugin, 'config': config})}\n")
+
     def printed(self):
         return "\n".join(self._harness.client._stderr_lines)
 
@@ -100,8 +122,6 @@ class Dsh(Agent):
         self._session.run(prompt)
 
     def _shell(self, command):
-        if "exit 3" in command:  # A failing command is no error result to DSH, but a failing read is.
-            return Call("read", {"file_path": "missing.txt"})
         return Call("bash", {"command": command, "description": "Print a file"})
 
     def _look(self, path):
@@ -110,46 +130,14 @@ class Dsh(Agent):
 
 class DshWeb(Dsh):
     def _start(self):
-        self.output = self.folder / "web.out"
-        command = [*resolve_bundled_launch_args(), "web", "--no-open", "--host", "127.0.0.1", "--port", "0"]
-        with self.output.open("w") as output:
-            self.process = subprocess.Popen(
-                command, env=self.env, cwd=self.work, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-            )
-        try:
-            login = until(lambda: re.search(r"(http://127\.0\.0\.1:\d+)/\S*\s", self.output.read_text()), 120)
-            self._browser = urllib.request.build_opener(
-                urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-            )
-            self._browser.open(login[0].strip()).close()
-            self._url = login[1]
-            self.id = self.id or self.rpc("session/create", request={"cwd": str(self.work)})["sessionId"]
-            self.commands()  # Listing them loads the session.
-        except BaseException:
-            self._stop()
-            raise
+        self.server = Server(self)
+        self.process, self.rpc = self.server.process, self.server.rpc
 
     def _stop(self):
-        self.process.terminate()
-        self.process.wait()
+        self.server.stop()
 
     def printed(self):
-        return self.output.read_text()
-
-    def rpc(self, method, **arguments):
-        body = {
-            "type": "client-request",
-            "rpcId": str(uuid4()),
-            "method": method,
-            "payload": {"args": arguments},
-        }
-        request = urllib.request.Request(
-            f"{self._url}/api/{method}", json.dumps(body).encode(), {"content-type": "application/json"}
-        )
-        with self._browser.open(request, timeout=120) as response:
-            result = json.load(response)["result"]
-        assert result["ok"], result
-        return result.get("value")
+        return self.server.printed()
 
     def commands(self):
         return [command["name"] for command in self.rpc("commands/list", agentId=self.id)]
@@ -176,8 +164,8 @@ class DshWeb(Dsh):
         self.submit(prompt)
         until(lambda: self.process.poll() is not None or self._turns() > before)
 
-    def submit(self, prompt):
-        content = [{"type": "text", "text": prompt}]
+    def submit(self, prompt, *attachments):
+        content = [{"type": "text", "text": prompt}, *attachments]
         self.rpc(
             "session/prompt",
             request={"requestId": str(uuid4()), "sessionId": self.id, "mode": "queue", "content": content},

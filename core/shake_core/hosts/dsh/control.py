@@ -46,12 +46,15 @@ class Operation(Struct, frozen=True, rename="camel"):
     regions: tuple[Region, ...]
 
     def as_request(self, messages: Mapping[int, Message]) -> Request:
-        intact = {
-            message.key: message.checksum()
-            for region in self.regions
-            if (message := messages.get(region.event_seq))
-            and checksum(region.text_in(message) or "") == region.checksum
-        }
+        intact: dict[str, str] = {}
+        for region in self.regions:
+            message = messages.get(region.event_seq)
+            if (
+                message
+                and message.key not in intact
+                and checksum(region.text_in(message) or "") == region.checksum
+            ):
+                intact[message.key] = message.checksum()
         return Request(Action.SHAKE, self.policy, intact)
 
     def control_source(self, current: Record | None, result: Record | None) -> Record:

@@ -5,8 +5,13 @@ it is anything but a YAML list: neither text after `[]` nor comments alone will 
 """
 
 import re
+from pathlib import Path
 
+from shake_core.hosts.edits import content_of
 from shake_core.model.errors import Refused
+from shake_core.model.language import tr
+
+PATCH = "cordis.patch.yml"
 
 _BEGIN = "# >>> shake: `shake uninstall dsh` removes this block"
 _END = "# <<< shake"
@@ -14,6 +19,17 @@ _SET_ASIDE = "#shake#"
 """Comments out an empty list for as long as the entry is there."""
 _BLOCK = re.compile(rf"(\r?\n)?{re.escape(_BEGIN)}([^\r\n]*)\r?\n.*?{_END}[^\n]*\n?", re.DOTALL)
 _EMPTY_LIST = re.compile(r"^(\ufeff?(?:--- +)?[ \t]*)(\[[ \t]*\][ \t]*(?:#.*)?\r?)$", re.MULTILINE)
+
+
+def read_text(path: Path) -> str | None:
+    """In a form that encodes to the same bytes again."""
+    content = content_of(path)
+    return None if content is None else content.decode("utf-8", "surrogateescape")
+
+
+def entry_in(text: str | None) -> str:
+    block = _BLOCK.search(text or "")
+    return block[0] if block else ""
 
 
 def with_entry(text: str | None, entry: list[str]) -> str:
@@ -31,7 +47,7 @@ def with_entry(text: str | None, entry: list[str]) -> str:
     elif (first := re.match(r"( *)-(?:\s|$)", content[0])) and not any(map(_ends_document, content)):
         indent = first[1]
     else:
-        raise Refused("it is not a YAML list with a `- ` line for each entry")
+        raise Refused(tr("it is not a YAML list with a `- ` line for each entry"))
     if text.lstrip("\ufeff") and not text.endswith("\n"):
         text += newline
         notes.append("(newline added)")
@@ -43,7 +59,7 @@ def without_entry(text: str | None) -> str | None:
     """The text as it was before the entry came, or None if there was no file."""
     if text is None or not (block := _BLOCK.search(text)):
         if text and _BEGIN in text:
-            raise Refused(f"its `{_END}` line is missing")
+            raise Refused(tr("its `{marker}` line is missing", marker=_END))
         return text
     notes, after = block[2], text[block.end() :]
     text = (

@@ -4,6 +4,8 @@ DSH lets a replaced tool result differ in nothing but its content, so it can car
 record before it lists the regions that were meant to go, and its text shows which of them did.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from shake_core.hosts.dsh.control import Operation, Region
@@ -13,6 +15,8 @@ from shake_core.model.records import Record
 from shake_core.rules.blocks import find_blocks
 from shake_core.rules.candidates import block_label
 from shake_core.rules.tools import result_label
+
+_PLACEHOLDER = re.compile(re.escape(placeholder("REF")).replace("REF", r"([\w:-]+)"))
 
 
 class Regions:
@@ -35,7 +39,7 @@ class Regions:
 
     def settle(self, event: Record, old: Message, new: Message, call: Part | None) -> Message:
         """Enter in the ledger what this replacement did, and return its message with the refs in it."""
-        text, old_seq = new.text, int(old.key)
+        standing, old_seq = set(_PLACEHOLDER.findall(new.text)), int(old.key)
         request_seq = next(
             (seq for seq in event["sourceEventSeqs"] if seq != old_seq and type(seq) is int), -1
         )
@@ -50,11 +54,11 @@ class Regions:
                 int(event["time"]),
             )
             for ref, region in self._announced.pop((request_seq, old_seq), ())
-            if placeholder(ref) in text and (removed := region.text_in(old)) is not None
+            if ref in standing and (removed := region.text_in(old)) is not None
         ]
-        restored = [ref for ref in old.refs if placeholder(ref) not in text]
+        restored = [ref for ref in old.refs if ref not in standing]
         self._ledger.enter(fragments, restored)
-        refs = (*(ref for ref in old.refs if ref not in restored), *(fragment.ref for fragment in fragments))
+        refs = (*(ref for ref in old.refs if ref in standing), *(fragment.ref for fragment in fragments))
         mark = Mark.SHAKEN if fragments else Mark.RESTORED if restored else new.mark or old.mark
         # A failed command is known by its last line, which may have left with the text.
         return replace(new, mark=mark, refs=refs, error=old.error)

@@ -111,6 +111,7 @@ class DshTranscript(Transcript):
     def _begin(self, header: Record) -> None:
         self.version = header["version"]
         self.session_id, self.cwd = string(header["id"]), string(header.get("cwd", ""))
+        self.subagent = header.get("origin") == "subagent"
         if self.version > VERSION:
             raise LogError(
                 tr(

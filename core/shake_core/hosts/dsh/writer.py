@@ -31,6 +31,8 @@ def write(transcript: DshTranscript, change: Change) -> list[Record]:
                 "resume it in DSH once, which closes the turn, or schedule instead."
             )
         )
+    if change.in_turn and not transcript.in_turn:
+        raise Held(tr("The turn has ended meanwhile, so it runs before the model's next request."))
     if not change and not transcript.open_operation:
         return []
     writer = _Writer(transcript, change)
@@ -98,7 +100,7 @@ class _Writer:
         return event | {STAMP_KEY: source[STAMP_KEY]} if STAMP_KEY in source else event
 
     def _regions(self, edit: Edit) -> Iterator[Region]:
-        body = body_of(self._transcript.current(edit.message.key)) if edit.fragments else {}
+        body = body_of(self._transcript.current(edit.message.key))
         for fragment in edit.fragments:
             (piece,) = fragment.pieces
             block = int(piece.path[-2])

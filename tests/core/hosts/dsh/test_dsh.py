@@ -7,12 +7,12 @@ import shutil
 import pytest
 
 import shake_core as core
-from shake_core import Home, LogError, Refused, Result, Session, Settings
+from shake_core import HOSTS, Home, LogError, Refused, Result, Session, Settings
 from shake_core.hosts.dsh.acceptance import check_batch
 from shake_core.hosts.dsh.setup import DshSetup
 from shake_core.log.file import LogFile
 from shake_core.model.records import encode_lines
-from shake_core.operations.drafting import Draft, freeze
+from shake_core.operations.drafting import draft, freeze
 from shake_core.store.config import load_settings
 from tests import fixtures
 from tests.support.plugin import leave_request
@@ -27,7 +27,7 @@ def dsh():
 
 def batch_for(session):
     return session.host.records_for(
-        session.transcript, Draft(session, freeze(session.plan()), in_turn=False).change
+        session.transcript, draft(session, freeze(session.plan()), in_turn=False).change
     )
 
 
@@ -166,7 +166,7 @@ def test_a_newer_format_is_refused_and_so_is_a_write_to_a_superseded_file(dsh):
 @pytest.fixture
 def setup(home):
     (home / ".dsh").mkdir()
-    return DshSetup(home / ".dsh", Home.default())
+    return DshSetup(HOSTS["dsh"], home / ".dsh", Home.default())
 
 
 @pytest.mark.parametrize(
