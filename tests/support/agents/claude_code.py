@@ -103,6 +103,7 @@ class Terminal(Tmux):
 
         def finished():
             self.until(lambda: end in self.screen() and "esc to interrupt" not in self.screen())
+            self.until(lambda: end.encode() in self._log_bytes())
             return model.requests[first:]
 
         return finished
@@ -130,10 +131,14 @@ class Terminal(Tmux):
 
     def notices(self):
         """By uuid, shake's lines in the chat. They come from the log, since a reload redraws the screen."""
-        log = dict(self._agent.host.logs(self._agent.folder)).get(self._agent.id)
-        lines = re.findall(rb'(?m)^.{0,200}"informational".*}$', log.read_bytes() if log else b"")
+        lines = re.findall(rb'(?m)^.{0,200}"informational".*}$', self._log_bytes())
         rows = map(json.loads, lines)
         return {row["uuid"]: row["content"] for row in rows if row["content"].startswith("shake:")}
+
+    def _log_bytes(self):
+        logs = (log for _, log in self._agent.host.logs(self._agent.folder))
+        newest = max(logs, key=lambda log: log.stat().st_mtime, default=None)
+        return newest.read_bytes() if newest else b""
 
     def wait_for_notice(self, text="", seen=()):
         def fresh():

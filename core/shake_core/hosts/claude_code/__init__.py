@@ -30,7 +30,7 @@ class ClaudeCode(Host):
     shakes_between_steps = False
     deferrals = MappingProxyType(
         {
-            "turn": tr_later("Scheduled. It runs when this turn has ended."),
+            "turn": tr_later("Scheduled. It runs at the end of the turn."),
             "no-reload": tr_later(
                 "Scheduled. Claude Code cannot read its session again here, so it runs when the session "
                 "ends, and is in force from the next resume."

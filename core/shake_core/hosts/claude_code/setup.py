@@ -124,14 +124,15 @@ class ClaudeSetup:
 
     def _add_server(self, state: JsonText) -> None:
         program, *arguments = core_command(self._home, "mcp", self._host.name, str(self._folder))
+        server = {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True}
         present = _at(state.data, _SERVER)
         if present is not None:
             if not _is_ours(present):
                 raise _name_taken(state.path)
-            if (present.get("command"), present["args"]) == (program, arguments):
+            if server.items() <= present.items():
                 return
             state.remove(_SERVER)
-        state.put(_SERVER, {"type": "stdio", "command": program, "args": arguments})
+        state.put(_SERVER, server)
 
     def _add_hook(self, settings: JsonText, event: str, group: Record, hook: Record) -> None:
         if [_at(settings.data, path) for path in _our_hooks(settings.data, event)] != [hook]:

@@ -69,12 +69,10 @@ class ClaudeTranscript(Transcript):
 
     @property
     def chain(self) -> list[Row]:
-        """From the root to the leaf. A live leaf picks the branch, but cuts nothing off: what follows it is
-        a turn that has begun since Claude Code named it.
-        """
+        """From the root to the leaf. After a rewind, only the running host knows which that is."""
         chain = self.tree.chain()
         leaf = self.rows.get(self.live_leaf or "")
-        return self.tree.chain(leaf.uuid) if leaf and all(row is not leaf for row in chain) else chain
+        return self.tree.chain(leaf.uuid) if leaf and not self._ends_at(chain, leaf) else chain
 
     @property
     def notices(self) -> list[str]:
@@ -104,6 +102,15 @@ class ClaudeTranscript(Transcript):
             if row.kind == "assistant" and metered(row.place.fetch()):
                 return [member.place.fetch() for member in self._replies.members(row)]
         return []
+
+    def _ends_at(self, chain: list[Row], leaf: Row) -> bool:
+        """Claude Code names the last message that it shows, and hidden ones of its own may follow that."""
+        for row in reversed(chain):
+            if row is leaf or (row.reply and row.reply == leaf.reply):
+                return True
+            if any(message.role is not Role.SYSTEM for message in self._messages_of(row)):
+                return False
+        return False
 
     def _messages_of(self, row: Row) -> tuple[Message, ...]:
         if (messages := self._messages.get(row.uuid)) is None:
@@ -137,6 +144,8 @@ class ClaudeTranscript(Transcript):
             self._classify(row, record, messages)
         self.tree.add(row)
         self._messages[uuid] = messages
+        if row.is_message and not row.earlier and not self._in_batch:
+            self.live_leaf = None  # A turn has begun since the host named it, and must not be cut off.
 
     def _feed_reply(self, row: Row, record: Record, stamp: Stamp | None) -> tuple[Message, ...]:
         reply_id = string(record["message"].get("id") or row.uuid)

@@ -12,11 +12,14 @@ let figures = 0
 // Whether a question would have to wait for a figure.
 export const isCounting = () => figures > 0
 
-// Resolves to the core's answer, or rejects with the cause of its death.
-export function ask($, question) {
-  const isFigure = Number(question.op === 'figure')
+// Resolves to the core's answer, or rejects with the cause of its death. `details` is called only when the
+// core is free, so that what it says of the session is not old by then.
+export function ask($, op, details) {
+  const isFigure = Number(op === 'figure')
   figures += isFigure
-  const answer = queue.then(() => askAgainIfStale($, question)).finally(() => (figures -= isFigure))
+  const answer = queue
+    .then(async () => askAgainIfStale($, { op, ...(await details()) }))
+    .finally(() => (figures -= isFigure))
   queue = answer.catch(() => {})
   return answer
 }

@@ -85,14 +85,25 @@ export function register(on) {
 
 // Asking the core
 
-async function about($, op, more = {}) {
-  const log = (await $.session.info()).transcriptPath
-  return ask($, { op, log, ...more })
+// The core is told the last message because Claude Code logs messages late, and rewinds not at all.
+function about($, op, more = {}) {
+  return ask($, op, async () => ({
+    log: await logOf($),
+    leaf: op === 'tool' || more.moment === 'idle' ? undefined : await leafOf($),
+    ...more,
+  }))
 }
 
-// Claude Code writes its rows late, so the core is told which one to wait for.
+async function logOf($) {
+  return (await $.session.info()).transcriptPath
+}
+
 async function leafOf($) {
   return (await $.session.messages({ last: 1 }))[0]?.uuid
+}
+
+async function sizeOfLog($) {
+  return (await $.fs.stat(await logOf($)).catch(() => ({}))).size
 }
 
 function show($, { text, error }) {
@@ -110,7 +121,7 @@ function mourn($, error) {
 async function isDue($, moment) {
   if (dead) return false
   try {
-    const answer = await about($, 'check', { moment, leaf: moment === 'idle' ? undefined : await leafOf($) })
+    const answer = await about($, 'check', { moment })
     show($, answer)
     return Boolean(answer.due)
   } catch (error) {
@@ -188,7 +199,7 @@ async function shakeIfDue($, moment) {
 async function obey($, input) {
   dead = false
   try {
-    const answer = await about($, 'command', { input, leaf: await leafOf($) })
+    const answer = await about($, 'command', { input })
     if (answer.review) await review($, answer)
     else show($, answer)
     if (answer.due && turn) show($, await about($, 'defer', { why: 'turn' }))
@@ -251,6 +262,8 @@ async function releasePrompt($) {
 
 // Runs the stored request, unless a turn has begun. It tells whether the session has read a change.
 async function shake($, { automatic }) {
+  // After a rewind to the very start, a reload would bring the whole conversation back.
+  if (!(await leafOf($))) return void show($, await about($, 'defer', { why: 'turn' }).catch(() => ({})))
   if (!turn && unread) await reload($)
   if (!turn && !unread) await write($, automatic)
   return !turn && Boolean(unread) && reload($)
@@ -258,21 +271,20 @@ async function shake($, { automatic }) {
 
 async function write($, automatic) {
   const id = await $.session.id()
-  const leaf = await leafOf($)
+  const size = await sizeOfLog($)
   work.automatic = automatic
   await limitWait($)
-  const answer = await about($, 'run', { leaf }).catch((death) => ({ death }))
+  const answer = await about($, 'run').catch((death) => ({ death }))
   work.deadline?.cancel()
   work.automatic = work.deadline = undefined
   if (answer.death) {
     const failure = await about($, 'done', { error: answer.death.message }).catch(() => ({}))
-    // The core may have written before it died, so the log is read again all the same.
-    unread = { id, receipt: failure.text || deathNotice(answer.death), refusals: 0 }
-  } else if (answer.changed) {
-    unread = { id, receipt: answer.text, refusals: 0 }
-  } else {
-    show($, answer)
+    answer.error = failure.text || deathNotice(answer.death)
   }
+  // A core that has failed may have written first.
+  const changed = answer.error ? size !== (await sizeOfLog($)) : answer.changed
+  if (changed) unread = { id, receipt: answer.error || answer.text, refusals: 0 }
+  else show($, answer)
 }
 
 async function reload($) {
