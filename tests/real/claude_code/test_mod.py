@@ -28,25 +28,13 @@ def bash(command, **more):
     return [Call("Bash", {"command": command, **more})]
 
 
-@pytest.fixture
-def fault(installed):
-    """The file that switches on a fault of the core's."""
-    switch, hooks = installed.work / "fault", installed.folder / "skills" / "shake" / "hooks"
-    switch.touch()
-    faulty = json.dumps([str(Path(__file__).with_name("faulty_core.py")), str(switch)])[1:-1]
-    config = (hooks / "config.js").read_text()
-    (hooks / "config.js").write_text(config.replace('"-m",', "").replace('"shake_core.serve"', faulty))
-    (hooks / "core.js").write_text((hooks / "core.js").read_text().replace("20_000", "8_000"))
-    return switch
-
-
 def test_every_verb(installed):
     agent = installed
     with agent.interactive() as ui:
         assert "Nothing has been said" in ui.shake()[0]
         before = ui.play(WORK)
         ui.wait_for("can go")
-        (process,), calls = ui.cores(), len(agent.model.requests)
+        (process,), calls = ui.process.children(), len(agent.model.requests)
         assert "Usage: /shake" in ui.shake("sideways")[0]
         assert "would free" in ui.shake("status")[0]
         assert "othing" in ui.shake("cancel")[0]
@@ -228,10 +216,8 @@ def test_after_an_interruption_a_rewind_a_clear_and_within_a_turn(installed):
         assert result.error and "ALPHA" not in result.text
 
 
-@pytest.mark.parametrize("flags", [[], ["--strict-mcp-config"]], ids=["beside-mcp", "alone"])
-def test_the_model_finds_text_and_sees_images_and_the_user_still_sees_the_answers(installed, flags):
+def test_the_model_finds_text_and_sees_images_and_the_user_still_sees_the_answers(installed):
     agent, look = installed, Look()
-    agent.flags = flags
     answer = "".join(f"Finding {number} is that all is well here.\n\n" for number in range(300)) + "THE END"
     with agent.interactive(size=(150, 1500)) as ui:
         ui.turn("Look.", [Say("LOOKING NOW"), look], [Run("zh.txt", bulk("上下文"))], [Say(answer)])

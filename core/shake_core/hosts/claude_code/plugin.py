@@ -43,6 +43,7 @@ def _words() -> dict[str, str]:
         "held": tr("shake is at work; your prompt follows in a moment."),
         "again": tr("shake is at work; press Enter again once it has reported."),
         "instead": tr("shake goes first."),
+        "served": tr("shake's mod serves these tools itself."),
         "down": tr("not working"),
         "unread": tr(
             "Claude Code would not read the session again ({cause}), so this counts from the next resume.",

@@ -23,7 +23,11 @@ from shake_core.model.language import tr
 from shake_core.model.records import JsonPath, Record
 from shake_core.store.home import Home
 
-_SERVER = ("mcpServers", "shake")
+_SERVERS = "mcpServers"
+_NAME, _FALLBACK = "shake", "shake-fallback"
+"""The mod's tools go by the first, and cannot while a server has it. So where the mod is expected to run, the
+server has the second, and the mod holds it back.
+"""
 _ALLOWED = ("permissions", "allow")
 _EVENTS = ("SessionEnd", "UserPromptExpansion")
 _EXIT_SECONDS = 30
@@ -50,7 +54,7 @@ class ClaudeSetup:
         if not changed:
             return tr("Claude Code has shake already.")
         done = tr(
-            "Claude Code has /shake from its next start. Added the plugin {plugin}, the MCP server `shake` "
+            "Claude Code has /shake from its next start. Added the plugin {plugin}, an MCP server "
             "in {state}, and hooks and the permission to read back in {settings}.",
             plugin=self._root,
             state=self._state_file(),
@@ -67,8 +71,7 @@ class ClaudeSetup:
         first_release = not self._receipt.exists()
         for event in reversed(_EVENTS):
             _remove_hooks(settings, event, drop_empty=first_release)
-        if _is_ours(_at(state.data, _SERVER)):
-            state.remove(_SERVER)
+        self._set_server(state, None)
         files = [] if first_release else [*self._plugin_files(), self._receipt]
         edits = {settings.path: settings.content, state.path: state.content} | dict.fromkeys(files)
         if not apply_edits(edits, tidy_below=self._folder):
@@ -83,9 +86,10 @@ class ClaudeSetup:
             edits = self._edits(version)
         except Refused as error:
             return [Problem(str(error), _INSTALL)]
+        problems = self._limits(version)
         if any(content_of(path) != content for path, content in edits.items()):
-            return [Problem(tr("What Claude Code has of shake is out of date or incomplete."), _INSTALL)]
-        return self._limits(version)
+            problems.append(Problem(tr("What Claude Code has of shake is out of date or incomplete."), _INSTALL))
+        return problems
 
     def _limits(self, version: str | None) -> list[Problem]:
         if _is_before(version, FIRST_WITH_MODS):
@@ -100,9 +104,9 @@ class ClaudeSetup:
 
     def _edits(self, version: str | None) -> dict[Path, bytes | None]:
         if not self._receipt.exists() and any(self._root.glob("*")):
-            raise _name_taken(self._root)
+            raise _name_taken(_NAME, self._root)
         settings, state = JsonText(self._settings), JsonText(self._state_file())
-        self._add_server(state)
+        self._set_server(state, _NAME if self._limits(version) else _FALLBACK)
         self._add_hook(settings, "SessionEnd", {}, self._hook("exit") | {"timeout": _EXIT_SECONDS})
         # A release that does not know an event takes the whole settings file for invalid.
         if _is_before(version, FIRST_WITH_EXPANSION_HOOK):
@@ -110,7 +114,7 @@ class ClaudeSetup:
         else:
             self._add_hook(settings, "UserPromptExpansion", {"matcher": "shake"}, self._hook("command"))
         granted = self._granted()
-        for rule in (f"mcp__shake__{tool['name']}" for tool in tools(self._home)):
+        for rule in (f"mcp__{name}__{tool['name']}" for name in (_NAME, _FALLBACK) for tool in tools(self._home)):
             if rule not in (_at(settings.data, _ALLOWED) or []):
                 settings.append(_ALLOWED, rule)
                 granted.append(rule)
@@ -122,17 +126,19 @@ class ClaudeSetup:
             settings.path: settings.content,
         }
 
-    def _add_server(self, state: JsonText) -> None:
+    def _set_server(self, state: JsonText, wanted: str | None) -> None:
+        """Leave shake's server under this name alone, or under none."""
         program, *arguments = core_command(self._home, "mcp", self._host.name, str(self._folder))
         server = {"type": "stdio", "command": program, "args": arguments, "alwaysLoad": True}
-        present = _at(state.data, _SERVER)
-        if present is not None:
-            if not _is_ours(present):
-                raise _name_taken(state.path)
-            if server.items() <= present.items():
-                return
-            state.remove(_SERVER)
-        state.put(_SERVER, server)
+        for name in (_NAME, _FALLBACK):
+            present = _at(state.data, (_SERVERS, name))
+            if _is_ours(present):
+                if name != wanted or not server.items() <= present.items():
+                    state.remove((_SERVERS, name))
+            elif wanted and present is not None:
+                raise _name_taken(name, state.path)
+        if wanted and _at(state.data, (_SERVERS, wanted)) is None:
+            state.put((_SERVERS, wanted), server)
 
     def _add_hook(self, settings: JsonText, event: str, group: Record, hook: Record) -> None:
         if [_at(settings.data, path) for path in _our_hooks(settings.data, event)] != [hook]:
@@ -198,10 +204,11 @@ def _is_before(version: str | None, first: tuple[int, ...]) -> bool:
     return bool(version) and release(version or "") < first
 
 
-def _name_taken(path: Path) -> Refused:
+def _name_taken(name: str, path: Path) -> Refused:
     return Refused(
         tr(
-            "The name `shake` is taken by something of yours in {path}; nothing changed, so rename it first.",
+            "The name `{name}` is taken by something of yours in {path}; nothing changed, so rename it.",
+            name=name,
             path=path,
         )
     )

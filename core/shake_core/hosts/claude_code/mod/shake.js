@@ -75,6 +75,8 @@ export function register(on) {
   on('classic.SessionEnd', ($, e, next) => (reloading ? {} : next(e)))
   on('classic.SessionStart', ($, e, next) => (reloading ? {} : next(e)))
 
+  // That server is for sessions without this mod. Holding it back spares a process and a second of start-up.
+  on('mcp.connect', { server: 'shake-fallback' }, () => ({ deny: config.words.served }))
   on('tool.run', { tool: 'mcp__shake__shake_read' }, ($, e) => serveTool($, e))
   on('tool.run', { tool: 'mcp__shake__shake_find' }, ($, e) => serveTool($, e))
 
@@ -321,11 +323,11 @@ async function returnTo($, directory) {
 
 // The model's tools
 
-// They are refused when shake's MCP server has the name already, which is as good.
+// They are refused if shake's MCP server has their name, as after an upgrade of Claude Code. That is as good.
 async function offerTools($) {
   for (const { name, description, parameters } of config.tools) {
-    const tool = { name, description, inputSchema: parameters, isDeferred: false, isReadOnly: true }
-    await $.tool.register(tool).catch(() => {})
+    const traits = { isDeferred: false, isReadOnly: true, isConcurrencySafe: true }
+    await $.tool.register({ name, description, inputSchema: parameters, ...traits }).catch(() => {})
   }
 }
 
