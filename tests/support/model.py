@@ -116,6 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         model, raw = self.server.model, self.rfile.read(int(self.headers["content-length"]))
+        if "json" not in self.headers.get("content-type", "json"):  # An upload of a file.
+            return self._json(404, {})
         request = Request(json.loads(raw), len(raw))
         if "count_tokens" in self.path:
             return self._json(200, {"input_tokens": round(model.meter(request))})

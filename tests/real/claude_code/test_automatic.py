@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import shake_core as core
 from tests.support.billing import PromptCache
 from tests.support.story import Run, Say, Think, bulk
 
@@ -45,7 +46,7 @@ def test_an_expired_cache_is_shaken_before_the_first_request(installed):
     agent = installed
     agent.model.cache = PromptCache()
     agent.say("Read a few.", *reads("EARLY", 9), [Say("Done.")])
-    agent.shake("auto", "on")
+    core.set_auto(True)
     with agent.interactive() as ui:
         ui.wait_for("can go")
         assert not ui.say("While it is warm.").refs
@@ -67,18 +68,17 @@ def test_a_shake_goes_before_a_compaction_and_the_turn_goes_on(installed):
         assert not agent.model.summaries and requests[-1].refs
         assert len(requests) == 17 and all(request.is_paired() for request in requests)
         assert all(any(f"BIG{n} line 0449" in each.text for each in requests) for n in range(16))
-        assert "Read them all." in requests[-1].text
+        assert "Read them all." in requests[-1].text and not agent.model.rejections
 
         agent.model.usage = 99_000  # No shake can get below this.
         ui.turn("A little more.", *reads("SMALL", 2, 3))
         assert agent.model.summaries
-    assert not agent.model.rejections
 
 
 def test_a_headless_run_is_shaken_for_its_next_resume(installed):
     agent = installed
     agent.model.cache = PromptCache()
-    agent.shake("auto", "on")
+    core.set_auto(True)
     agent.say("Read them all.", *reads("EARLY", 45), [Say("Done.")])
     before = agent.model.requests[-1]
     assert not before.refs and agent.say("Go on.").size < before.size / 2
@@ -88,7 +88,7 @@ def test_a_slow_automatic_shake_lets_the_prompt_go_and_turns_itself_off(installe
     agent = installed
     agent.say("Read a few.", *reads("EARLY", 9), [Say("Done.")])
     age(agent, 3)
-    agent.shake("auto", "on")
+    core.set_auto(True)
     fault.write_text("wait")
     with agent.interactive() as ui:
         ui.until(lambda: fault.read_text() == "waiting")

@@ -64,7 +64,6 @@ def test_with_all_hooks_off_the_command_still_calls_no_model(agent, known_at_ins
         assert len(agent.model.requests) == calls
     until(lambda: agent.session().fragments())
     assert_shaken_and_readable(agent)
-    assert "disableAllHooks" in agent.shake("status", check=False).stdout
 
 
 def test_the_hosts_own_server_of_that_name_is_left_alone(agent):

@@ -1,7 +1,6 @@
 """/shake in Claude Code's interactive interface, judged by the requests that it sends."""
 
 import json
-from pathlib import Path
 
 import pytest
 

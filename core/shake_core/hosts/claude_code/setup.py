@@ -88,7 +88,9 @@ class ClaudeSetup:
             return [Problem(str(error), _INSTALL)]
         problems = self._limits(version)
         if any(content_of(path) != content for path, content in edits.items()):
-            problems.append(Problem(tr("What Claude Code has of shake is out of date or incomplete."), _INSTALL))
+            problems.append(
+                Problem(tr("What Claude Code has of shake is out of date or incomplete."), _INSTALL)
+            )
         return problems
 
     def _limits(self, version: str | None) -> list[Problem]:
@@ -114,7 +116,9 @@ class ClaudeSetup:
         else:
             self._add_hook(settings, "UserPromptExpansion", {"matcher": "shake"}, self._hook("command"))
         granted = self._granted()
-        for rule in (f"mcp__{name}__{tool['name']}" for name in (_NAME, _FALLBACK) for tool in tools(self._home)):
+        for rule in (
+            f"mcp__{name}__{tool['name']}" for name in (_NAME, _FALLBACK) for tool in tools(self._home)
+        ):
             if rule not in (_at(settings.data, _ALLOWED) or []):
                 settings.append(_ALLOWED, rule)
                 granted.append(rule)
