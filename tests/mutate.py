@@ -32,6 +32,10 @@ GROUPS = {
         ["session/reading.py", "store/originals.py", "store/holders.py"],
         [GUARDS, "tests/core/store", "tests/core/session/test_reading.py"],
     ),
+    "keeping": (
+        [f"rules/{name}.py" for name in ("survey", "holds", "tasks", "thinking", "steps", "deep", "past")],
+        ["tests/core/rules"],
+    ),
 }
 """The files to mutate, and the tests that must notice."""
 
@@ -62,7 +66,7 @@ def _copy_project(folder, files, tests):
     project["tool"]["mutmut"] = {
         "source_paths": ["src"],
         "only_mutate": [f"src/shake_core/{name}" for name in files],
-        "pytest_add_cli_args_test_selection": ["-m", "not slow", *tests],
+        "pytest_add_cli_args_test_selection": ["-m", "not slow", "--tb=short", *tests],
         "disable_mutation_types": ["string.lower", "string.upper", "string.wrap"],
         "do_not_mutate_patterns": _WORDING,
         "timeout_multiplier": 4,

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -57,6 +58,13 @@ def test_a_record_that_cannot_be_written_again_is_refused(scribe, monkeypatch):
     monkeypatch.setattr(type(session.host), "records_for", lambda *_: [{"size": float("inf")}])
     with pytest.raises(Refused, match="cannot be written again"):
         core.apply(session)
+
+
+def test_a_batch_that_the_host_appends_inside_a_turn_is_drafted_for_that(scribe):
+    session = scribe.play().session()
+    with scribe.in_turn() if scribe.name == "dsh" else nullcontext():
+        session.refresh()
+        assert batch.prepare(session, freeze(session.plan()), in_turn=True).change.in_turn
 
 
 def test_an_empty_batch_leaves_the_file_alone(scribe):
@@ -196,7 +204,7 @@ def test_a_lock_on_a_file_that_was_removed_meanwhile_does_not_count(tmp_path, mo
     import fcntl
 
     path = tmp_path / "lock"
-    for meanwhile in (path.unlink, lambda: (path.unlink(), path.touch())):
+    for meanwhile in (lambda: path.unlink(True), lambda: (path.unlink(True), path.touch())):
         monkeypatch.setattr(fcntl, "flock", lambda *_, act=meanwhile: act())
         with flock(path) as taken:
             assert not taken

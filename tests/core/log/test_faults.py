@@ -85,7 +85,8 @@ def test_a_read_only_folder_is_a_clear_refusal(scribe, locked, home):
 def test_two_processes_at_once_shake_once(scribe):
     command = [sys.executable, "-m", "shake_tui", "apply", scribe.play().log]
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    assert sorted(racer.communicate()[0].split()[0] for racer in racers) == ["No", "Removed"]
+    assert sorted(racer.communicate()[0].startswith("Removed") for racer in racers) == [False, True]
+    assert [racer.returncode for racer in racers] == [0, 0]
     assert len({fragment.operation for fragment in scribe.session().fragments()}) == 1
 
 

@@ -32,6 +32,7 @@ ANSWER = message("answer", Role.ASSISTANT, "Done.")
 BEFORE = [PROMPT, STEP, RESULT, ANSWER]
 
 SHAKEN = message("result", Role.TOOL, "[gone]", call_id="c1", refs=(REF,))
+PASTED = message("prompt", Role.USER, "Read it.", "[gone]")
 EDIT = {"edits": [Edit(RESULT, {RESULT.parts[0]: "[gone]"}, (FRAGMENT,))]}
 UNDO = {"edits": [Edit(SHAKEN, {SHAKEN.parts[0]: "BULK"}, restored=(REF,))]}
 FOLD = {"folds": [Fold([STEP, RESULT], "Digest", (FRAGMENT,), ())]}
@@ -86,8 +87,14 @@ SOUND = {
     "an image": (
         BEFORE,
         {"edits": [Edit(PROMPT, {PROMPT.parts[1]: "[gone]"})]},
-        [message("prompt", Role.USER, "Read it.", "[gone]"), *BEFORE[1:]],
+        [PASTED, *BEFORE[1:]],
     ),
+    "an image that comes back": (
+        [PASTED, *BEFORE[1:]],
+        {"edits": [Edit(PASTED, {}, blocks={PASTED.parts[1]: {"type": "image"}})]},
+        BEFORE,
+    ),
+    "a fold of one message": (BEFORE, {"folds": [Fold([ANSWER], "Digest", (), ())]}, [*BEFORE[:3], DIGEST]),
     "a digest": (BEFORE, FOLD, [PROMPT, DIGEST, ANSWER]),
     "a digest as a result": (BEFORE, FOLD, FOLDED),
     "a digest of a digest": (

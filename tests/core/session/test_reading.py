@@ -92,4 +92,5 @@ def test_many_blocks_in_one_reply_cost_no_more_parsing_than_a_few(scribe, monkey
     core.apply(session)
     texts = fragment_texts(session.transcript, session.vault, session.fragments())
     assert set(blocks) <= set(texts.values())
+    core.undo(session)
     assert len(fetches) < 60

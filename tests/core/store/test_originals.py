@@ -12,13 +12,10 @@ from tests.support.story import bulk
 
 def fork_of(session):
     """A fork that has only the records in use, as Claude Code's --fork-session leaves it."""
-    transcript = session.transcript
-    transcript.context()
+    used = [key for message in session.context.messages for key in message.records]
+    used += [row.uuid for row in session.transcript.branch().chain]
     newest = {row["uuid"]: row for row, _ in LogFile(session.path).read() if "uuid" in row}
-    used = {row.uuid for row in transcript.chain} | {
-        key for each in session.context.messages for key in each.records
-    }
-    records = [row for uuid, row in newest.items() if uuid in used]
+    records = [newest[uuid] for uuid in dict.fromkeys(used)]
     fork = session.path.with_name("fork.jsonl")
     fork.write_bytes(encode_lines(records))
     return Session(fork)
