@@ -80,13 +80,3 @@ def shim_config(home: Home, host: Host, folder: Path) -> Record:
         ),
         "late": tr("it took too long"),
     }
-
-
-TOOL_DESCRIPTION = _READ.format(usual=2048, most=4096)
-TOOL_PARAMETERS = _tool("", "", ref=("string", ""), offset=("integer", ""), limit=("integer", ""))[
-    "parameters"
-]
-
-
-def plugin_config(home: Home) -> dict[str, object]:
-    return {"command": core_command(home), "requests": str(home.requests), "tool": tools(home)[0]}

@@ -43,9 +43,10 @@ class Problem(Struct, frozen=True):
 
 
 class Setup(Protocol):
-    """Gives a host `shake_read` and scheduled shakes. The strings returned are for the user."""
+    """Gives a host `/shake` and the model's tools. The strings returned are for the user."""
 
     def installed(self) -> bool: ...
+    def problems(self) -> list[Problem]: ...
     def install(self) -> str: ...
     def uninstall(self) -> str: ...
 
@@ -65,9 +66,6 @@ class Host(ABC):
     keeps_originals = True
     """Whether a record, once written, stays in the log and in its forks."""
     torn_advice = tr_later("remove its last line before you resume the session")
-    applies_live = False
-    """Whether a running host takes a shake before its next request, rather than when it has exited."""
-
     command = "/shake"
     """What the user types inside the host."""
     deferrals: Mapping[str, str] = {}
@@ -159,7 +157,7 @@ class Host(ABC):
 
     def serve(self, ask: Ask, home: Home, folder: Path, arguments: Sequence[str]) -> None:
         """Act as a program that this host starts, such as a hook. `ask` answers as `serve.protocol` does."""
-        raise Refused(f"{self.title} starts no program of shake's.")
+        raise Refused(tr("{host} starts no program of shake's.", host=self.title))
 
     def require_stopped(self, transcript: Transcript, home: Home) -> None:
         if self.activity(transcript, home) is not Activity.STOPPED:
@@ -175,7 +173,7 @@ class Host(ABC):
 
     def calling_session(self, folder: Path, meta: Record) -> str:
         """The id of the session behind an MCP call with this `_meta`."""
-        raise Refused(f"{self.title} does not reach shake through MCP.")
+        raise Refused(tr("{host} does not reach shake through MCP.", host=self.title))
 
     @abstractmethod
     def setup(self, folder: Path, home: Home) -> Setup: ...

@@ -118,9 +118,10 @@ def _apply_plan(session: Session, plan: Plan) -> Outcome:
 
 
 def _carry_out(session: Session, request: Request) -> Outcome:
+    meter = session.meter()
     batch = prepare(session, request)
     append(session, batch)
-    return reports.written(session, batch)
+    return reports.written(session, batch, meter)
 
 
 def _undo(session: Session, refs: Sequence[str], run: Callable[[Session, Request], Outcome]) -> Outcome:

@@ -65,7 +65,7 @@ def _check_host(host: Host, home: Home) -> HostCheckup:
         return HostCheckup(host.name, host.title, False, None, False, False, False, ())
     setup, install = host.setup(host.folder(), home), f"shake install {host.name}"
     try:
-        installed, problems = setup.installed(), list[Problem]()
+        installed, problems = setup.installed(), setup.problems()
     except (Refused, OSError) as error:
         installed, problems = False, [Problem(explain(error), install)]
     if not installed and not problems:

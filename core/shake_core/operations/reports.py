@@ -1,6 +1,10 @@
-"""What the operations say outside the host, on the command line and the screen."""
+"""What the operations say outside the host, on the command line and the screen.
+
+Their sentences are in meter tokens, while `Outcome.saved_tokens` is in our own count.
+"""
 
 from shake_core.model.language import tr, tr_count
+from shake_core.model.meter import Meter
 from shake_core.operations.batch import Batch
 from shake_core.operations.outcome import Outcome, Result
 from shake_core.operations.status import timing
@@ -12,7 +16,7 @@ def nothing_to_free(session: Session, plan: Plan) -> Outcome:
     if not plan.deep and (deep := session.plan(deep=True, settings=plan.settings)).saved:
         pointer = tr(
             "A standard shake frees nothing here; a deep one (--deep) would free ~{tokens:,} tokens.",
-            tokens=deep.saved,
+            tokens=deep.forecast.saved,
         )
         return Outcome(Result.NOTHING, pointer)
     return Outcome(Result.NOTHING, tr("No cleanup needed."))
@@ -20,9 +24,17 @@ def nothing_to_free(session: Session, plan: Plan) -> Outcome:
 
 def scheduled(session: Session, plan: Plan) -> str:
     if not plan.deep:
-        return tr("Scheduled a shake of ~{tokens:,} tokens. {when}", tokens=plan.saved, when=timing(session))
+        return tr(
+            "Scheduled a shake of ~{tokens:,} tokens. {when}",
+            tokens=plan.forecast.saved,
+            when=timing(session),
+        )
     sentences = [
-        tr("Scheduled a deep shake of ~{tokens:,} tokens. {when}", tokens=plan.saved, when=timing(session))
+        tr(
+            "Scheduled a deep shake of ~{tokens:,} tokens. {when}",
+            tokens=plan.forecast.saved,
+            when=timing(session),
+        )
     ]
     if not plan.context.traits.unfolds:
         sentences.append(
@@ -34,13 +46,14 @@ def scheduled(session: Session, plan: Plan) -> str:
     return " ".join(sentences)
 
 
-def written(session: Session, batch: Batch) -> Outcome:
+def written(session: Session, batch: Batch, meter: Meter) -> Outcome:
+    """`meter` is the one from before the write."""
     change, host = batch.change, session.host
     if not change:
         return Outcome(
             Result.NOTHING, tr("No cleanup needed: what was chosen has changed or left the context.")
         )
-    sizes = {"before": batch.before, "after": batch.after}
+    sizes = {"before": meter.size(batch.before), "after": change.usage}
     effect = tr("It takes effect when {host} next opens the session.", host=host.title)
     if change.restored:
         done = tr_count(

@@ -1,19 +1,13 @@
 """One session: its log as it is now, and what shake stores about it."""
 
 import os
-import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from shake_core.hosts.host import Activity, Setup
-from shake_core.hosts.transcript import Transcript
-from shake_core.log.file import LogFile
 from shake_core.model.callbacks import Count, Progress
-from shake_core.model.context import Context
-from shake_core.model.errors import Held, Refused
+from shake_core.model.errors import Refused
 from shake_core.model.fragments import Fragment, Kind
 from shake_core.model.language import tr
 from shake_core.model.meter import Meter
@@ -23,6 +17,7 @@ from shake_core.rules.optional import is_optional
 from shake_core.rules.plan import Plan, make_plan
 from shake_core.session.discovery import host_of, locate
 from shake_core.session.finding import MAX_MATCHES, Finder, Found
+from shake_core.session.following import FollowedLog
 from shake_core.session.measuring import Measurer
 from shake_core.session.reading import Page, find_fragment, fragment_text, fragment_texts, page_of
 from shake_core.store.choices import load_choices, save_choices
@@ -33,11 +28,8 @@ from shake_core.store.originals import Vault
 from shake_core.store.requests import Slot
 from shake_core.tokens.counting import TokenCache, count_here
 
-_LEAF_SECONDS = 1.5
-"""A host writes its log a little after it tells us where it is."""
 
-
-class Session:
+class Session(FollowedLog):
     """Opens a log's path, its folder, or a session id or unique prefix. Safe to share between threads.
 
     Nothing here writes to the log; see `schedule`, `cancel`, `apply` and `undo`.
@@ -53,17 +45,12 @@ class Session:
         count: Count = count_here,
         progress: Progress | None = None,
     ) -> None:
-        self.path = self._location = locate(session)
-        self.host = host_of(self.path)
-        self.host_folder = host_folder or self.host.folder()
+        path = locate(session)
+        host = host_of(path)
         self.home = home or Home.default()
-        self.lock = threading.RLock()
+        super().__init__(path, host, host_folder or host.folder(), Vault(self.home.originals(host.name)))
         self._settings = settings
-        self._transcript: Transcript | None = None
-        self._context: Context | None = None
         self._last_read: tuple[Fragment, str] | None = None
-        self._leaf: str | None = None
-        self.vault = Vault(self.home.originals(self.host.name))
         self.finder = Finder(self._texts)
         self.refresh(progress)
         self.id = self.transcript.session_id
@@ -72,7 +59,7 @@ class Session:
         self.journal = Journal(self.home.data / "journal" / name, self.path)
         self._choices = self.home.data / "choices" / f"{name}.json"
         self._tokens = TokenCache(self.home.token_cache(self.path), count)
-        self.measurer = Measurer(self.home, self.count, self._unread)
+        self.measurer = Measurer(self.home, self.count, self.unread)
 
     @property
     def settings(self) -> Settings:
@@ -103,97 +90,16 @@ class Session:
         return self.host.activity(self.transcript, self.home)
 
     @property
-    def transcript(self) -> Transcript:
-        with self.lock:
-            if self._transcript is None:
-                self.refresh()
-            assert self._transcript
-            return self._transcript
-
-    @property
-    def context(self) -> Context:
-        with self.lock:
-            transcript = self.transcript
-            if self._context is None:
-                self._context = transcript.context_or_nothing()
-            return self._context
-
-    @property
     def notices(self) -> list[str]:
         """What a user should know about how whole the context is."""
         with self.lock:
             _ = self.context
             notices = self.transcript.notices
             if self.journal.interrupted():
-                notices.append("A write by shake was cut off; applying will finish it.")
+                notices.append(tr("A write by shake was cut off; applying will finish it."))
             elif self.transcript.log.torn:
-                notices.append("The log ends in an unfinished record, which is left out.")
+                notices.append(tr("The log ends in an unfinished record, which is left out."))
             return notices
-
-    def refresh(self, progress: Progress | None = None) -> bool:
-        """Catch up with the log, and say whether it had changed."""
-        with self.lock:
-            transcript = self._transcript
-            if transcript and not transcript.log.has_news():
-                return False
-            if not transcript or transcript.log.was_rewritten():
-                transcript = self._unread()
-            self._transcript = self._context = (
-                None  # A reading that fails or is abandoned leaves nothing behind.
-            )
-            transcript.live_leaf = self._leaf
-            transcript.read(progress)
-            self._transcript = transcript
-            self.vault.seen_in(self.path, (each.copy for each in transcript.ledger.fragments.values()))
-            return True
-
-    def adopt(self, transcript: Transcript) -> None:
-        """Go on from the rehearsal of a batch that is now in the log, which saves reading the log again."""
-        with self.lock:
-            self._transcript, self._context = transcript, None
-            transcript.live_leaf = self._leaf = None
-
-    @contextmanager
-    def scratch(self) -> Iterator[Transcript]:
-        """Lend the transcript for a rehearsal. The log is read afresh when it is next needed."""
-        with self.lock:
-            transcript = self.transcript
-            try:
-                yield transcript
-            finally:
-                self._transcript = self._context = None
-
-    def _unread(self) -> Transcript:
-        return self.host.transcript(LogFile(self._location), self.host_folder)
-
-    def follow(self, leaf: str | None) -> None:
-        """Catch up with a running host that says it is at this record. With None, go by the log alone."""
-        deadline = time.monotonic() + _LEAF_SECONDS
-        with self.lock:
-            self.refresh()
-            while leaf and next(self.transcript.versions(leaf), None) is None:
-                if time.monotonic() > deadline:
-                    raise Held(tr("{host} has not saved this turn yet; try again.", host=self.host.title))
-                time.sleep(0.02)
-                self.refresh()
-            if leaf != self._leaf:
-                self._leaf = self.transcript.live_leaf = leaf
-                self._context = None
-
-    @contextmanager
-    def moved_to(self, path: Path) -> Iterator[None]:
-        """Use the log at another place for a while, where its host has put it."""
-        with self.lock:
-            self._relocate(path)
-            try:
-                yield
-            finally:
-                self._relocate(self.path)
-
-    def _relocate(self, path: Path) -> None:
-        self._location = path
-        if self._transcript:
-            self._transcript.log.path = path
 
     def count(self, texts: Sequence[str], progress: Progress | None = None) -> list[int]:
         """The tokens of each text."""
