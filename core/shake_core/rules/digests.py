@@ -102,7 +102,7 @@ class _Line(Struct, gc=False):
     tools: tuple[str, ...] = ()
     """The tool of each call that it stands for."""
     topic: str = ""
-    """The file or the command of those calls."""
+    """The file or the command of those calls, if others may share the line."""
 
     def text(self) -> str:
         about = f"{'/'.join(dict.fromkeys(self.tools))} {self.about}".strip()
@@ -164,6 +164,7 @@ def _call(survey: Survey, call: Part, sections: list[_Section], result: int) -> 
     output = [
         (part, size, "result") for part, size in survey.parts(result) if part.kind is not PartKind.IMAGE
     ]
+    has_images = len(output) < len(survey.messages[result].parts)  # Their lines have to follow this one.
     return _Line(
         about=subject(call, _SUBJECT_WIDTH, cwd),
         outcome=_outcome(survey.messages[result]),
@@ -171,7 +172,7 @@ def _call(survey: Survey, call: Part, sections: list[_Section], result: int) -> 
         label=result_label(call, cwd),
         sections=sections + output,
         tools=(short_name(call.name),),
-        topic=_FIRST_LINE.sub("", long_subject(call, cwd)),
+        topic="" if has_images else _FIRST_LINE.sub("", long_subject(call, cwd)),
     )
 
 

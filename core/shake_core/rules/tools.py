@@ -7,7 +7,7 @@ from typing import Any
 
 from shake_core.model.context import Part
 from shake_core.model.records import parse
-from shake_core.model.text import clip
+from shake_core.model.text import clip, printable
 
 READ_TOOL = "shake_read"
 FIND_TOOL = "shake_find"
@@ -109,7 +109,8 @@ def long_subject(call: Part, cwd: str) -> str:
         text = text.removesuffix(" .")  # A search of the whole project.
     if len(text) > 2 * _END_LENGTH:
         text = f"{text[:_END_LENGTH]} … {text[-_END_LENGTH:]}"
-    return " ".join(text.split())
+    # Decoding the arguments may have left half an emoji, which some hosts and providers reject.
+    return printable(" ".join(text.split()))
 
 
 def result_label(call: Part | None, cwd: str = "") -> str:

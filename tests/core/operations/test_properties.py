@@ -4,17 +4,33 @@ import json
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shake_core as core
-from shake_core import HOSTS, Home, Mark, PartKind, Refused, Role, Session, Settings, ShakeError
+from shake_core import (
+    HOSTS,
+    Home,
+    Mark,
+    PartKind,
+    Refused,
+    Role,
+    Session,
+    Settings,
+    ShakeError,
+    paste_key,
+    turn_key,
+)
 from shake_core.model.records import encode_lines
+from shake_core.rules.survey import is_prompt
 from tests import fixtures
 from tests.support.scribes import SCRIBES
 from tests.support.story import CODE, XML, Call, Look, Run, Say, Think, bulk
+
+pytestmark = pytest.mark.slow
 
 odd_text = st.text(st.sampled_from('ab \n😀第\u2028"\\`<>'), max_size=30)
 long_text = st.builds(
@@ -156,6 +172,40 @@ def test_any_sequence_of_operations(host, first, operations):
             if verb == "apply":
                 check_shake(session, before, planned.window, known, deep)
                 assert session.plan().total <= planned.total
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@settings(max_examples=25)
+@given(
+    rounds=st.lists(
+        st.tuples(
+            turn, limits, st.booleans(), st.sampled_from([None, None, turn_key, paste_key]), st.integers(0, 9)
+        ),
+        min_size=3,
+        max_size=6,
+    )
+)
+def test_any_shake_of_old_digests_turns_and_pastes_keeps_its_promise_and_undoes(host, rounds):
+    with TemporaryDirectory() as scratch, patch("shake_core.rules.past.RECENT_TURNS", 1):
+        scribe, home, known = SCRIBES[host](folder=Path(scratch)), Home.at(Path(scratch, "shake")), {}
+        for (prompt, replies), chosen, undoes, key_of, which in rounds:
+            session = scribe.play([(f"{prompt}\n{CODE}", replies)]).session(settings=chosen, home=home)
+            before = [content(each) for each in session.context.messages if content(each)[2]]
+            prompts = list(filter(is_prompt, session.context.messages))
+            plan = session.plan(
+                deep=True, choices={key_of(prompts[which % len(prompts)]): True} if key_of else {}
+            )
+            if plan.refusal or not plan.saved:
+                continue
+            outcome = core.apply(session, plan)
+            assert outcome.saved_tokens >= plan.saved and "Skipped" not in outcome.message
+            session = scribe.session(home=home)
+            known |= {ref: session.text(ref) for ref in outcome.refs}
+            assert {ref: session.text(ref) for ref in known} == known
+            if undoes and session.context.traits.unfolds:
+                core.undo(session)
+                after = scribe.session(home=home).context.messages
+                assert [content(each) for each in after if content(each)[2]] == before
 
 
 def places(value, path=()):

@@ -44,6 +44,7 @@ PATCH += "*** Add File: b.rs\n+x\n*** End Patch"
         ("TaskUpdate", {"taskId": "3", "status": "completed"}, "3 completed"),
         ("TodoWrite", {"todos": [{"content": "Port it", "status": "pending"}]}, "Port it"),
         ("write_stdin", {"session_id": 652, "chars": ""}, "652"),
+        ("bash", {"command": "echo \ud83d\x1b"}, "echo \ufffd␛"),
         ("EnterPlanMode", "{}", ""),
         ("odd", '{"command": ', '{"command":'),
     ],
