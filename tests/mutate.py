@@ -14,10 +14,11 @@ import tomlkit
 
 ROOT = Path(__file__).parents[1]
 GUARDS = "tests/core/test_guards.py"
+JOURNAL = "tests/core/store/test_journal.py"
 GROUPS = {
     "writing": (
         ["log/replacing.py", "log/drafts.py", "log/sharing.py", "store/journal.py"],
-        ["tests/core/log/test_replacing.py", "tests/core/store/test_journal.py"],
+        ["tests/core/log/test_replacing.py", JOURNAL],
     ),
     "following": (["log/file.py", "log/frames.py"], ["tests/core/log"]),
     "rehearsing": (
@@ -25,9 +26,13 @@ GROUPS = {
         [GUARDS, "tests/core/operations/test_rehearsal.py", "tests/core/log/test_faults.py"],
     ),
     "liveness": (
-        ["hosts/flock.py", "hosts/processes.py"],
-        [GUARDS, "tests/core/operations/test_actions.py"],
+        [
+            *("hosts/flock.py", "hosts/processes.py", "hosts/claude_code/liveness.py"),
+            *("hosts/codex/locks.py", "hosts/pi/running.py"),
+        ],
+        ["tests/core/test_liveness.py", "tests/core/hosts/pi/test_running.py", GUARDS],
     ),
+    "holding": (["operations/steps.py"], [GUARDS, "tests/core/operations/test_actions.py", JOURNAL]),
     "reading": (
         ["session/reading.py", "store/originals.py", "store/holders.py"],
         [GUARDS, "tests/core/store", "tests/core/session/test_reading.py"],

@@ -2,16 +2,13 @@
 
 import json
 import os
-import subprocess
-import sys
 from contextlib import nullcontext
 
 import pytest
 
 import shake_core as core
 from shake_core import Activity, Held, Refused, Result, Settings, Unconfirmed
-from shake_core.hosts.flock import flock, is_locked
-from shake_core.hosts.processes import live_markers
+from shake_core.hosts.flock import is_locked
 from shake_core.log import drafts
 from shake_core.log.file import LogFile
 from shake_core.model.request import Action, Request
@@ -198,35 +195,3 @@ def test_a_fork_that_was_opened_keeps_its_text_wherever_it_lies(tmp_path):
     assert copies_after_a_year()
     log.unlink()
     assert not copies_after_a_year()
-
-
-def test_a_lock_on_a_file_that_was_removed_meanwhile_does_not_count(tmp_path, monkeypatch):
-    import fcntl
-
-    path = tmp_path / "lock"
-    for meanwhile in (lambda: path.unlink(True), lambda: (path.unlink(True), path.touch())):
-        monkeypatch.setattr(fcntl, "flock", lambda *_, act=meanwhile: act())
-        with flock(path) as taken:
-            assert not taken
-
-
-@pytest.mark.parametrize("table", [True, False])
-def test_a_lock_is_seen_with_and_without_the_kernels_table(tmp_path, table, monkeypatch):
-    if not table:
-        monkeypatch.setattr("shake_core.hosts.flock._LOCK_TABLE", tmp_path / "none")
-    path = tmp_path / "lock"
-    assert not is_locked(path) and not path.exists()
-    with flock(path) as taken, flock(path) as again:
-        assert taken and not again and is_locked(path)
-    assert not is_locked(path)
-
-
-def test_no_stale_marker_hides_a_live_one(tmp_path, monkeypatch):
-    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
-        pass
-    stale = [tmp_path / f"{name}.json" for name in ("notes", gone.pid, 10**30, os.getppid())]
-    for path in (*stale, live := tmp_path / f"{os.getpid()}.json"):
-        path.write_text('{"half":')
-    os.utime(stale[-1], (0, 0))  # Older than the process that now has its pid.
-    monkeypatch.setattr(type(tmp_path), "glob", lambda *_: iter([*stale, live]))
-    assert list(live_markers(tmp_path)) == [{"pid": os.getpid()}]

@@ -10,6 +10,8 @@ from io import FileIO
 from pathlib import Path
 
 _FLAGS = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_NEW_FILE = _FLAGS | os.O_CREAT | os.O_EXCL
+_DESCRIPTORS = Path("/proc/self/fd")
 _ACL = "system.posix_acl_access"
 
 
@@ -24,15 +26,9 @@ class Draft:
     def __init__(self, log: Path) -> None:
         self._log, self._name = log, name_for(log)
         self._name.unlink(missing_ok=True)
-        try:
-            self.descriptor = os.open(log.parent, _FLAGS | os.O_TMPFILE, 0o600)
-            self._nameless = Path("/proc/self/fd").is_dir()
-            if not self._nameless:
-                os.close(self.descriptor)
-        except (AttributeError, OSError):
-            self._nameless = False
-        if not self._nameless:
-            self.descriptor = os.open(self._name, _FLAGS | os.O_CREAT | os.O_EXCL, 0o600)
+        nameless = _open_nameless(log.parent)
+        self._nameless = nameless is not None
+        self.descriptor = nameless if nameless is not None else os.open(self._name, _NEW_FILE, 0o600)
         self._open = True
         self._placed = False
 
@@ -46,7 +42,7 @@ class Draft:
     def put_in_place(self) -> None:
         if self._nameless:
             # Given a folder's descriptor, which an absolute path ignores, Python follows the link in /proc.
-            os.link(f"/proc/self/fd/{self.descriptor}", self._name, src_dir_fd=self.descriptor)
+            os.link(_DESCRIPTORS / str(self.descriptor), self._name, src_dir_fd=self.descriptor)
         if os.name == "nt":
             self._close()
         self._name.replace(self._log)
@@ -81,6 +77,14 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _open_nameless(folder: Path) -> int | None:
+    """None where the system or the file system has no such files, or no way to name one later."""
+    if sys.platform == "linux" and _DESCRIPTORS.is_dir():
+        with suppress(OSError):
+            return os.open(folder, _FLAGS | os.O_TMPFILE, 0o600)
+    return None
 
 
 def _copy_permissions(old: int, new: int) -> None:

@@ -26,7 +26,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who
 def log(request, tmp_path, monkeypatch):
     """Once for each way of making the draft."""
     if request.param == "named":
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+        monkeypatch.setattr(drafts, "_DESCRIPTORS", tmp_path / "none")
     monkeypatch.setattr(replacing, "PATIENCE", 0.05)
     (tmp_path / "logs").mkdir()
     path = tmp_path / "logs" / "log.jsonl"
@@ -61,7 +61,7 @@ def test_the_draft_is_private_until_it_has_the_logs_mode_and_has_no_name_where_i
     seen = []
     monkeypatch.setattr(drafts, "_copy_permissions", lambda _, draft: seen.append(os.fstat(draft)))
     add(log)
-    assert seen[0].st_mode & 0o777 == 0o600 and seen[0].st_nlink == (0 if hasattr(os, "O_TMPFILE") else 1)
+    assert seen[0].st_mode & 0o777 == 0o600 and seen[0].st_nlink == (0 if drafts._DESCRIPTORS.is_dir() else 1)
 
 
 def test_it_keeps_the_mode_the_time_and_a_link(log, tmp_path):

@@ -36,7 +36,7 @@ def test_the_write_is_finished(scribe, tail):
     assert session.journal.recover() and scribe.log.read_bytes() == new and not journal.exists()
 
 
-@pytest.mark.parametrize("tail", ["half", "NULs"])
+@pytest.mark.parametrize("tail", ["half", "NULs", "a hole"])
 def test_apply_finishes_it(scribe, tail):
     _, _, new = cut_off(scribe, TAILS[tail])
     assert "Finished" in core.apply(scribe.session()).message and scribe.log.read_bytes() == new
