@@ -47,7 +47,7 @@ def story_of(log, requests):
         if message.role is Role.USER:
             if sum(len(replies) for _, replies in turns) >= requests:
                 break
-            turns.append((f"Next {_plain(message.text)[:200]}".strip(), []))
+            turns.append((f"Next {_plain(message.text)[:80]}".strip(), []))
         elif message.role is Role.ASSISTANT and turns:
             turns[-1][1].append([act for part in message.parts if (act := _act(part, results))])
     return [(prompt, _closed(replies)) for prompt, replies in turns if replies]

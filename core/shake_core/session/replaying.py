@@ -34,13 +34,13 @@ def replay(
         raise Refused(tr("The cache's prices and its lifetime must be numbers, 0 or more."))
     with session.lock:
         try:
-            stretches = [_repriced(each, overrides) for each in History(session).stretches()]
+            stretches = [repriced(each, overrides) for each in History(session).stretches()]
             return replay_all(session, stretches, progress)
         finally:
             session.save_counts()
 
 
-def _repriced(stretch: Stretch, overrides: Mapping[str, float]) -> Stretch:
+def repriced(stretch: Stretch, overrides: Mapping[str, float]) -> Stretch:
     return replace(
         stretch, prices={model: replace(each, **overrides) for model, each in stretch.prices.items()}
     )
