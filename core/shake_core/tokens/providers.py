@@ -1,4 +1,4 @@
-"""How each family of models counts and caches. `docs/numbers.md` has the sources."""
+"""How each family of models counts and caches. `docs/numbers.md` has it as a table."""
 
 from collections.abc import Callable
 from functools import lru_cache
