@@ -6,7 +6,9 @@ by prefix. A call becomes a shell command that carries its arguments and prints 
 
 import argparse
 import re
+import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -84,8 +86,18 @@ def _running(agent):
         with agent.rpc() as pi:
             yield pi.turn
     else:
+        agent.configure(**{"model_context_window": 1_000_000} if agent.name == "codex" else {})
         with agent.interactive() as ui:
+            ui.enter = partial(_enter_once_shown, ui)
             yield ui.turn
+
+
+def _enter_once_shown(ui, text):
+    """A busy host reads a long line late, and would take an Enter that it finds behind it for pasted."""
+    ui.type(text)
+    ui.wait_for(text[-20:])
+    time.sleep(0.5)
+    ui.press("Enter")
 
 
 def act_out(host, story, *, automatic):

@@ -32,7 +32,8 @@ def measure(folder, meter=None):
             session = Session(log, home=Home.at(Path(scratch)))
             stretches = [replace(each, meter=meter or each.meter) for each in History(session).stretches()]
             columns = [
-                replay_all(session, [repriced(each, prices) for each in stretches]) for prices in COLUMNS.values()
+                replay_all(session, [repriced(each, prices) for each in stretches])
+                for prices in COLUMNS.values()
             ]
             if columns[0].requests >= FEWEST:
                 replays[f"{session.host.name} {log.stem[:24]}"] = columns

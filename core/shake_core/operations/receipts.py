@@ -8,6 +8,7 @@ from shake_core.model.language import tr, tr_count
 from shake_core.model.request import Action, Request
 from shake_core.model.text import short
 from shake_core.operations.batch import Batch
+from shake_core.operations.drafting import thaw
 from shake_core.operations.status import pending
 from shake_core.rules.cost import Forecast
 from shake_core.rules.plan import Plan
@@ -25,6 +26,8 @@ class Receipt:
         self._host, self._request = session.host, request
         self._meter, self._unfolds = session.meter(), session.context.traits.unfolds
         self._deep_frees = session.plan(deep=True).saved if request.action is Action.SHAKE else 0
+        # Turning automatic shakes on has said once that thinking may go.
+        self._lost = thaw(session, request).thinking if request.removes and not request.automatic else 0
 
     def text(self, batch: Batch) -> str:
         change = batch.change
@@ -48,7 +51,11 @@ class Receipt:
         )
         if self._request.automatic:
             done = tr("Automatic: {receipt}", receipt=done)
-        return f"{done} {self._next_step(batch)}"
+        sentences = [done, self._next_step(batch)]
+        if self._lost:
+            lost = short(self._meter.scale(self._lost))
+            sentences.append(tr("{size} tokens of thinking are gone for good.", size=lost))
+        return " ".join(sentences)
 
     def _next_step(self, batch: Batch) -> str:
         command = self._host.command

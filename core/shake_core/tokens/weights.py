@@ -66,7 +66,11 @@ def starts_turn(message: Message) -> bool:
 def open_turn_start(messages: Sequence[Message]) -> int:
     """Where the turn starts that the next request belongs to. After a final answer, that is the end."""
     start = next((index for index in reversed(range(len(messages))) if starts_turn(messages[index])), 0)
-    reply = next((each for each in reversed(messages[start:]) if each.role is Role.ASSISTANT), None)
+    # A digest stands for replies. In an open turn a real one follows it, whose results are still unread.
+    replies = (
+        each for each in reversed(messages[start:]) if each.role is Role.ASSISTANT or each.mark is Mark.DIGEST
+    )
+    reply = next(replies, None)
     answered = reply and not any(part.kind is PartKind.CALL for part in reply.parts)
     return len(messages) if answered else start
 

@@ -66,3 +66,9 @@ def test_a_marker_in_a_new_call_is_pointed_out_once(shim):
     marker = f'[Removed text; shake_read ref="{shim.scribe.session().fragments()[0].ref}"]'
     shim.scribe.play([("Save it.", [[Call("write", {"path": "a.txt", "content": marker})], [Say("Saved.")]])])
     assert ["markers" in shim("check", moment="turn-end")["text"] for _ in range(2)] == [True, False]
+
+
+def test_a_receipt_owns_up_to_thinking_that_no_undo_brings_back():
+    shim = Shim(SCRIBES["pi"]().play())
+    plan = shim.scribe.session().plan()
+    assert f"{plan.forecast.meter.scale(plan.thinking)} tokens of thinking are gone" in shim.types()["text"]

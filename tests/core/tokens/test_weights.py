@@ -1,6 +1,6 @@
 import pytest
 
-from shake_core.model.context import Media, PartKind, Role
+from shake_core.model.context import Mark, Media, PartKind, Role
 from shake_core.tokens.media import PDF
 from shake_core.tokens.providers import provider_of
 from shake_core.tokens.weights import UNMEASURED_IMAGE, weigh
@@ -71,3 +71,10 @@ def test_thinking_of_earlier_turns_weighs_only_where_it_is_sent(model, earlier):
     talk = Talk(model).prompt().answer(thinking(70)).prompt().step(5, thinking(30))
     assert [weigh(talk.context, count)[index][0] for index in (1, 3)] == [earlier, 30]
     assert bool(weigh(talk.answer().context, count)[3][0]) == bool(earlier)
+
+
+def test_a_digests_own_call_does_not_reopen_the_turn():
+    talk = Talk("gpt-5.5").prompt().answer(thinking(70))
+    talk.add(Role.ASSISTANT, (PartKind.CALL, "{}", {"call_id": "find"}), mark=Mark.CONTROL)
+    talk.add(Role.TOOL, (PartKind.TEXT, "A digest.", {}), call_id="find", mark=Mark.DIGEST)
+    assert weigh(talk.context, count)[1][0] == 0
