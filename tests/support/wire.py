@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from shake_core import PartKind, Role
 
+_REMINDER = re.compile(r"\s*<system-reminder>\n(<total_tokens>|The task tools).*", re.DOTALL)
+"""For older models, Claude Code sends these inside the result before them."""
+
 
 class Item(NamedTuple):
     role: str
@@ -53,7 +56,7 @@ class Request:
         side.
         """
         return [
-            (item.kind, item.id if item.kind == "call" else item.text)
+            (item.kind, item.id if item.kind == "call" else _REMINDER.sub("", item.text))
             for item in self.items
             if item.role == "assistant" or item.kind == "result"
         ]
@@ -64,7 +67,7 @@ def agent_side(context):
     view = []
     for message in context.messages:
         if message.role is Role.TOOL:
-            view.append(("result", "".join(part.text for part in message.parts)))
+            view.append(("result", "".join(part.text for part in message.parts if part.name != "reminder")))
         elif message.role is Role.ASSISTANT:
             sent = (part for part in message.parts if part.kind is not PartKind.WITHHELD)
             view += [(str(part.kind), part.call_id or part.text) for part in sent]

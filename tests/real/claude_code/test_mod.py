@@ -5,6 +5,7 @@ import json
 import pytest
 
 import shake_core as core
+from tests.real.claude_code.test_untidy import picture
 from tests.support.agents.agent import until
 from tests.support.story import STORY, Call, Look, Run, Say, Think, bulk
 from tests.support.wire import agent_side
@@ -216,7 +217,7 @@ def test_after_an_interruption_a_rewind_a_clear_and_within_a_turn(installed):
 
 
 def test_the_model_finds_text_and_sees_images_and_the_user_still_sees_the_answers(installed):
-    agent, look = installed, Look()
+    agent, look = installed, Look(data=picture())
     answer = "".join(f"Finding {number} is that all is well here.\n\n" for number in range(300)) + "THE END"
     with agent.interactive(size=(150, 1500)) as ui:
         ui.turn("Look.", [Say("LOOKING NOW"), look], [Run("zh.txt", bulk("上下文"))], [Say(answer)])

@@ -17,7 +17,6 @@ class ClaudeScribe(Scribe):
         self._pending.append({"type": "mode", "mode": "normal", "sessionId": self.id})
 
     def _catch_up(self, transcript):
-        transcript.context()
         self._leaf = transcript.chain[-1].uuid
 
     def row(self, kind, parent, **fields):

@@ -5,6 +5,22 @@ from typing import Any
 
 from shake_core.model.records import JsonPath, Record
 
+REMINDERS = frozenset(
+    (
+        *("total_tokens_reminder", "token_usage", "output_token_usage", "budget_usd"),
+        *("silent_turn_reminder", "task_reminder", "todo_reminder"),
+    )
+)
+"""They come after a step, as often as after each, and speak only of that moment. So they leave with it."""
+
+HOOK_REPORTS = frozenset(
+    (
+        *("hook_success", "hook_cancelled", "hook_non_blocking_error", "hook_error_during_execution"),
+        *("hook_system_message", "hook_permission_decision"),
+    )
+)
+"""Where these are not sent, they are only for the screen, and Claude Code keeps no state in them."""
+
 _EACH = "*"
 _BULK: dict[str, JsonPath] = {
     "agent_listing_delta": ("addedLines", _EACH),

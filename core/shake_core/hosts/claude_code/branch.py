@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from shake_core.hosts.claude_code.replies import Replies
 from shake_core.hosts.claude_code.tree import Row, Tree
 from shake_core.hosts.transcript import joined
-from shake_core.model.context import Flight, Message, PartKind, Role
+from shake_core.model.context import Flight, Mark, Message, PartKind, Role
 
 THINKING_STRIPPED = "thinking_stripped"
 """The attachment that Claude Code writes when a provider rejects thinking. All before it stays out."""
@@ -58,6 +58,8 @@ class Branch:
                 self._pinned.add(self._reply_of[row.uuid])
         elif row.kind == "assistant":
             self._add_step(row)
+        elif row.kind == "reminder" and self._open_reply and self._ends_in_a_result():
+            self._add_to_result(row)
         elif self._add(row):
             self._open_reply = ""
         elif row.kind != "system":
@@ -81,6 +83,15 @@ class Branch:
             for note in self._tree.trailing(row, self._chained) if results else ():
                 if self._add(note) or note.kind == THINKING_STRIPPED:
                     self._pinned.add(self._open_reply)  # It would leave with the step that it hangs off.
+
+    def _ends_in_a_result(self) -> bool:
+        return self.messages[-1].role is Role.TOOL and self.messages[-1].mark is not Mark.DIGEST
+
+    def _add_to_result(self, reminder: Row) -> None:
+        """It is no text of the tool's, so a standard shake leaves it."""
+        said = (part for message in self._messages_of(reminder) for part in message.parts)
+        parts = tuple(replace(part, kind=PartKind.OTHER, name=reminder.kind) for part in said)
+        self.messages[-1] = replace(self.messages[-1], parts=self.messages[-1].parts + parts)
 
     def _add(self, row: Row) -> bool:
         """Whether the row had a message."""

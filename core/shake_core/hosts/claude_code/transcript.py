@@ -7,6 +7,7 @@ from sys import intern
 
 from msgspec.structs import replace
 
+from shake_core.hosts.claude_code.attachments import HOOK_REPORTS, REMINDERS
 from shake_core.hosts.claude_code.branch import THINKING_STRIPPED, Branch
 from shake_core.hosts.claude_code.digests import CALL_NOTES, takes_calls
 from shake_core.hosts.claude_code.jobs import Jobs
@@ -162,12 +163,17 @@ class ClaudeTranscript(Transcript):
         return messages
 
     def _classify(self, row: Row, record: Record, messages: tuple[Message, ...]) -> None:
+        attached = record["attachment"]["type"] if row.kind == "attachment" else None
         if messages and messages[0].role is Role.TOOL:
             row.kind = "result"
             row.parent = self._replies.add_result(row.uuid, row.parent, messages[0].call_id)
             if not row.earlier:
                 self._jobs.see_result(row.uuid, record.get("toolUseResult"))
-        elif row.kind == "attachment" and record["attachment"]["type"] == THINKING_STRIPPED:
+        elif attached in REMINDERS and messages:
+            row.kind = "reminder"
+        elif attached in HOOK_REPORTS and not messages:
+            row.kind = "system"
+        elif attached == THINKING_STRIPPED:
             row.kind = THINKING_STRIPPED
             if not row.earlier and STAMP_KEY not in record:
                 self._rewriting()

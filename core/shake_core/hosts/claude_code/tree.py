@@ -27,7 +27,9 @@ class Row(Struct, gc=False):
     uuid: str
     parent: str | None
     kind: str
-    """The row's type, or `result` for a user row with tool results, or `thinking_stripped`."""
+    """The row's type, but `result` for a user row with tool results, `reminder` and `thinking_stripped` for
+    those attachments, and `system` for one that is only shown.
+    """
     reply: str
     """What the rows of one reply share."""
     timestamp: object
