@@ -35,14 +35,20 @@ def spread_out(log, seconds):
 
 
 def prompt_of(session, words):
-    return next(each for each in session.context.messages if each.role is core.Role.USER and words in each.text)
+    return next(
+        each for each in session.context.messages if each.role is core.Role.USER and words in each.text
+    )
 
 
 @pytest.mark.parametrize("last", ["bound", "unbound"])
 def test_only_the_thinking_of_a_model_that_binds_it_leaves(agent, last):
     def turn(name, flags):
         agent.flags = flags
-        agent.say(name, [Think(f"{name} 1"), Run(f"{name}.txt", bulk(name).strip())], [Think(f"{name} 2"), Say("Ok")])
+        agent.say(
+            name,
+            [Think(f"{name} 1"), Run(f"{name}.txt", bulk(name).strip())],
+            [Think(f"{name} 2"), Say("Ok")],
+        )
 
     turns = [("unbound", OLDER), ("bound", [])]
     for name, flags in turns if last == "bound" else turns[::-1]:
@@ -128,7 +134,11 @@ def test_attachments_of_older_versions_count_as_they_are_sent(agent):
     file = {"filePath": "/srv/a.txt", "content": text("FILE"), "numLines": 3, "startLine": 1, "totalLines": 3}
     attachments = {
         "FILE": {"type": "file", "filename": "/srv/a.txt", "content": {"type": "text", "file": file}},
-        "MEMORY": {"type": "nested_memory", "path": "/m", "content": {"path": "/m", "content": text("MEMORY")}},
+        "MEMORY": {
+            "type": "nested_memory",
+            "path": "/m",
+            "content": {"path": "/m", "content": text("MEMORY")},
+        },
         "EDIT": {"type": "edited_text_file", "filename": "/srv/b.txt", "snippet": text("EDIT")},
         "SKILLS": {"type": "skill_listing", "content": text("SKILLS")},
         "FOLDER": {"type": "directory", "path": "/srv", "content": text("FOLDER")},
@@ -194,7 +204,10 @@ def test_old_turns_fold_into_nothing_and_come_back_in_a_fork(agent):
     assert any("ANSWER1 line 0039" in text for text in shown)
 
     agent.fork()
-    assert agent.session().find("FILE1 line 0100").matches and "ANSWER1 line 0039" not in resumes_as_read(agent).text
+    assert (
+        agent.session().find("FILE1 line 0100").matches
+        and "ANSWER1 line 0039" not in resumes_as_read(agent).text
+    )
     core.undo(agent.session())
     assert resumes_as_read(agent).of("result") == before.of("result")
     core.undo(agent.session())

@@ -65,7 +65,7 @@ class ClaudeSetup:
     def uninstall(self) -> str:
         settings, state = JsonText(self._settings), JsonText(self._state_file())
         for rule in reversed(self._granted()):
-            if rule in (allowed := _at(settings.data, _ALLOWED) or []):
+            if rule in (allowed := _list_at(settings.data, _ALLOWED)):
                 settings.remove((*_ALLOWED, allowed.index(rule)))
         # The first release kept no record of which containers it had made.
         first_release = not self._receipt.exists()
@@ -119,7 +119,7 @@ class ClaudeSetup:
         for rule in (
             f"mcp__{name}__{tool['name']}" for name in (_NAME, _FALLBACK) for tool in tools(self._home)
         ):
-            if rule not in (_at(settings.data, _ALLOWED) or []):
+            if rule not in _list_at(settings.data, _ALLOWED):
                 settings.append(_ALLOWED, rule)
                 granted.append(rule)
         receipt = json.dumps({"format": 2, "granted": list(dict.fromkeys(granted))}).encode() + b"\n"
@@ -169,9 +169,9 @@ class ClaudeSetup:
 
 def _our_hooks(settings: Record, event: str) -> Iterator[JsonPath]:
     """Last first, so that removing one leaves the paths of the others true."""
-    for group in reversed(range(_length(settings, ("hooks", event)))):
+    for group in reversed(range(len(_list_at(settings, ("hooks", event))))):
         hooks = ("hooks", event, group, "hooks")
-        for index in reversed(range(_length(settings, hooks))):
+        for index in reversed(range(len(_list_at(settings, hooks)))):
             if f" -P -m {MODULE} " in str(_at(settings, (*hooks, index, "command"))):
                 yield (*hooks, index)
 
@@ -179,13 +179,12 @@ def _our_hooks(settings: Record, event: str) -> Iterator[JsonPath]:
 def _remove_hooks(settings: JsonText, event: str, *, drop_empty: bool = False) -> None:
     """A group goes only if the user has put nothing of their own into it."""
     for path in list(_our_hooks(settings.data, event)):
-        alone = _length(settings.data, path[:-1]) == 1
+        alone = len(_list_at(settings.data, path[:-1])) == 1
         settings.remove(path[:-2] if alone else path, drop_empty=drop_empty)
 
 
 def _is_ours(server: object) -> bool:
-    arguments = _at(server, ("args",))
-    return isinstance(arguments, list) and MODULE in arguments
+    return MODULE in _list_at(server, ("args",))
 
 
 def _at(value: Any, path: JsonPath) -> Any:
@@ -198,9 +197,9 @@ def _at(value: Any, path: JsonPath) -> Any:
     return value
 
 
-def _length(value: Any, path: JsonPath) -> int:
+def _list_at(value: Any, path: JsonPath) -> list[Any]:
     found = _at(value, path)
-    return len(found) if isinstance(found, list) else 0
+    return found if isinstance(found, list) else []
 
 
 def _is_before(version: str | None, first: tuple[int, ...]) -> bool:

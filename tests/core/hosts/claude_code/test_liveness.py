@@ -45,7 +45,9 @@ def activity(scribe):
 
 
 @pytest.mark.parametrize(("linked", "expected"), [(True, Activity.BUSY), (False, Activity.STOPPED)])
-def test_a_folder_that_only_the_process_names_counts_if_it_leads_to_the_log(scribe, start, home, linked, expected):
+def test_a_folder_that_only_the_process_names_counts_if_it_leads_to_the_log(
+    scribe, start, home, linked, expected
+):
     (other := home / "other").mkdir()
     if linked:
         (other / "projects").symlink_to(scribe.log.parents[1])

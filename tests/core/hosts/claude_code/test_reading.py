@@ -85,7 +85,12 @@ def test_the_providers_usage_outlives_shakes_own_figure_even_in_a_fork(scribe):
 
 def test_an_advisors_requests_are_not_the_sessions(scribe):
     log = rows(scribe.play([("Ask.", [[Say("Yes.")]])]))
-    own = {"type": "message", "input_tokens": 5, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 95}
+    own = {
+        "type": "message",
+        "input_tokens": 5,
+        "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": 95,
+    }
     advisor = {"type": "advisor_message", "input_tokens": 9000}
     log[-2]["message"]["usage"] |= {"input_tokens": 9010, "iterations": [own, own, advisor]}
     scribe.log.write_bytes(encode_lines(log))

@@ -94,7 +94,9 @@ def test_something_of_the_users_with_our_name_is_left_alone(home, setup, path, t
     assert tree(home) == before
 
 
-@pytest.mark.parametrize("text", ["{} // mine", '{"hooks": []}', '{"permissions": {"allow": 1}}', "read-only"])
+@pytest.mark.parametrize(
+    "text", ["{} // mine", '{"hooks": []}', '{"permissions": {"allow": 1}}', "read-only"]
+)
 def test_an_install_that_cannot_be_finished_changes_nothing(home, setup, settings, text):
     settings.write_text("{}" if text == "read-only" else text)
     settings.chmod(0o444 if text == "read-only" else 0o644)
