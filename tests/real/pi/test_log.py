@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -27,12 +26,8 @@ def resumes_as_read(pi):
     return request
 
 
-def package(pi):
-    return Path(shutil.which("pi", path=pi.env["PATH"])).resolve().parents[2]
-
-
 def test_an_extension_keeps_its_state_through_a_deep_shake(pi):
-    pi.flags = ["-e", str(package(pi) / "examples" / "extensions" / "todo.ts")]
+    pi.flags = ["-e", str(pi.package / "examples" / "extensions" / "todo.ts")]
     pi.say(
         "Note it.", [Call("todo", {"action": "add", "text": "Water the ferns"}), Run("a.txt", bulk("A"))], []
     )
@@ -145,7 +140,7 @@ def test_a_running_pi_is_seen_through_links_other_folders_and_other_names(pi, ho
     (pi.folder / "sessions").symlink_to(home / "disk")
     pi.play(STORY[:1])
     apart = shutil.copy(pi.log, home)
-    rpc_entry = ["node", str(package(pi) / "dist" / "bundle" / "rpc-entry.js")]
+    rpc_entry = ["node", str(pi.package / "dist" / "bundle" / "rpc-entry.js")]
     for log, command in [
         (pi.log, [*rpc_entry, *pi.command()[1:]]),
         (apart, ["pi", "--mode", "rpc", "--session-dir", str(home), "--session", apart]),

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 from queue import Queue
 from threading import Thread
 
@@ -15,7 +17,10 @@ from tests.support.story import Call
 from tests.support.tmux import Tmux
 
 _MODELS = {
-    "loopback": ("anthropic-messages", ["claude-scripted", "claude-sonnet-4-5", "text-only"]),
+    "loopback": (
+        "anthropic-messages",
+        ["claude-scripted", "claude-sonnet-4-5", "claude-opus-5-6", "text-only"],
+    ),
     "responses": ("openai-responses", ["gpt-5.5", "gpt-6.2-sol"]),
 }
 
@@ -34,6 +39,10 @@ class Pi(Agent):
         self.env |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
         self.model.binds_thinking = True
         self._flag = "--session"
+
+    @property
+    def package(self):
+        return Path(shutil.which("pi", path=self.env["PATH"])).resolve().parents[2]
 
     def set_window(self, tokens):
         def model(name):

@@ -33,6 +33,7 @@ export default function (pi) {
     pi.on(event, () => void live?.showFigure());
   }
   pi.on("session_before_compact", (event) => live?.beforeCompaction(event));
+  pi.on("session_compact", () => live?.afterCompaction());
   // pi would go on paying to keep the request from before the shake in the provider's cache.
   pi.on("cache_warming_decision", () => (live?.cacheIsStale ? { action: "stop" } : undefined));
   // An edit cannot rename a result, and Google's and Mistral's models, once switched to, compare the names.

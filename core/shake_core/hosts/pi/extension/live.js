@@ -20,6 +20,7 @@ export class Live {
     this.holding = 0; // How many of pi's requests or compactions are waiting for us.
     this.lateRuns = 0;
     this.wasSlow = false;
+    this.lastSaid = "";
     this.cacheIsStale = false; // The context has been edited since the last request.
     this.figureAt = 0;
   }
@@ -30,6 +31,7 @@ export class Live {
 
   say(text, level = "info") {
     if (!text || !this.open) return;
+    this.lastSaid = text;
     if (this.ctx.hasUI) this.ctx.ui.notify(text, level);
     else console.error(text);
   }
@@ -173,7 +175,7 @@ export class Live {
     if (!this.open || this.broken || this.ctx.mode !== "tui") return;
     this.figureAt = Date.now();
     const { text } = await this.ask("figure").catch(() => ({}));
-    if (this.open) this.ctx.ui.setStatus("shake", text || undefined);
+    if (this.open) this.ctx.ui.setStatus("shake", text ? this.ctx.ui.theme.fg("dim", text) : undefined);
   }
 
   async useTool(name, args) {
@@ -185,6 +187,7 @@ export class Live {
 
   /** Shake first, and let pi compact only if that was not enough. */
   async beforeCompaction({ reason, willRetry, preparation, branchEntries }) {
+    this.lastSaid = "";
     // A turn that overflowed is retried only after a compaction.
     if (reason !== "manual" && !willRetry && (await this.at("compaction"))) {
       const { tokens, contextWindow } = this.ctx.getContextUsage() ?? {};
@@ -192,6 +195,11 @@ export class Live {
     }
     showDigestsWhole(preparation);
     listFoldedFiles(preparation.fileOps, branchEntries);
+  }
+
+  /** pi clears the chat just after this, and with it what was said about the compaction. */
+  afterCompaction() {
+    if (this.ctx.mode === "tui") setTimeout((text) => this.say(text), POLL_MS, this.lastSaid).unref();
   }
 
   async close(reason) {
