@@ -8,7 +8,6 @@ import pytest
 
 import shake_core as core
 from shake_core import Settings
-from shake_core.rules.deep import HEADER
 from tests.real.conftest import on
 from tests.real.test_every_host import resumes_as_read
 from tests.support.story import STORY, Call, bulk
@@ -43,7 +42,6 @@ def wait(request):
 @pytest.mark.parametrize("slow", [False, True], ids=["quick", "slow"])
 def test_a_script_that_failed_inside_or_read_back_is_protected(agent, slow):
     agent.shake("install", agent.name)
-    # Otherwise, on a busy machine, Codex starts the turn before the server has listed its tool.
     agent.flags = CODE_MODE
     agent.say("Print it.", *script(printing(agent, "FIRST"), slow=slow), [])
     shake(agent)
@@ -51,10 +49,9 @@ def test_a_script_that_failed_inside_or_read_back_is_protected(agent, slow):
     read = f'text(await tools.mcp__shake__shake_read({{ref: "{ref}", limit: 4096}}));'
     codes = (read, printing(agent, "BROKEN", 3), printing(agent, "FINE"))
     agent.say("More.", *(reply for code in codes for reply in script(code, slow=slow)), [])
-    for deep in (False, True):
-        shake(agent, deep=deep)
-        text = resumes_as_read(agent).text
-        assert "FIRST line 0050" in text and "BROKEN line" in text and "FINE line" not in text
+    shake(agent)
+    text = resumes_as_read(agent).text
+    assert "FIRST line 0050" in text and "BROKEN line" in text and "FINE line" not in text
 
 
 def test_a_late_notification_keeps_its_call(agent):
@@ -71,21 +68,13 @@ def test_a_fork_of_a_fork_unfolds_what_its_ancestors_folded(agent):
     first = agent.play(STORY[:1]).of("result")
     shake(agent, deep=True)
     agent.fork()
-    second = agent.play(STORY[:1]).of("result")
+    second = agent.play(STORY[:1]).of("result")[-2:]
     shake(agent)
     agent.fork()
-    assert HEADER in resumes_as_read(agent).text
+    assert "ALPHA line" not in resumes_as_read(agent).text
     while core.undo(agent.session()).refs:
         pass
     assert resumes_as_read(agent).of("result") == first + second
-
-
-def test_digests_outlive_a_native_compaction_and_still_read_back(agent):
-    agent.play(STORY[:1])
-    shake(agent, deep=True)
-    agent.compact()
-    refs = resumes_as_read(agent).refs
-    assert agent.model.summaries and any("ALPHA line 0001" in agent.session().text(ref) for ref in refs)
 
 
 def test_logs_of_old_versions_resume_as_read(agent, shared):

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
 import psutil
@@ -97,7 +98,9 @@ class Codex(Agent):
             self.trust_hooks()
         command = ["codex", *(["resume", self.id] if self.id else []), *flags]
         with closing(Interface(self, command, size)) as ui:
-            ui.until(lambda: ui.is_ready() and "Resuming" not in ui.screen())
+            ui.until(ui.is_ready)
+            if "--no-daemon" not in flags:
+                ui.wait_for_servers()
             yield ui
             ui.enter("/quit")
             ui.until(lambda: not ui.running)
@@ -155,7 +158,16 @@ class Interface(Tmux):
 
     def is_ready(self):
         screen = self.screen()
-        return "Ask Codex to do anything" in screen and "~/work" in screen.rpartition("Ask Codex")[2]
+        return "Ask Codex to do anything" in screen and "Resuming" not in screen
+
+    def enter(self, text):
+        self._compose(text)
+        self.press("Enter")
+
+    def _compose(self, text):
+        self.type(text)
+        self.until(lambda: text[-20:] in self.screen().rpartition("─\n›")[2])
+        time.sleep(0.4)  # An Enter that comes with the text is taken for part of a paste.
 
     def turn(self, prompt, *replies):
         """Take a turn, and return its requests."""
@@ -176,7 +188,7 @@ class Interface(Tmux):
         agent = self._agent
         agent.id = agent.id or next(iter(dict(agent.host.logs(agent.folder))))
         with suppress(KeyError, FileNotFoundError):  # It is in the archive for a moment during a reload.
-            return not agent.session().transcript.in_turn and "esc to interrupt" not in self.screen()
+            return not agent.session().transcript.in_turn and "esc to interrupt)" not in self.screen()
         return False
 
     def lines(self):
@@ -190,13 +202,21 @@ class Interface(Tmux):
     def shake(self, words=""):
         """Type the command. It returns the line that answers it, and the seconds until that showed."""
         before = self.lines()
-        self.type(f"shake {words}".strip())
-        time.sleep(0.4)  # An Enter that comes with the text is taken for part of a paste.
+        self._compose(f"shake {words}".strip())
         start = time.monotonic()
         self.press("Enter")
         # A reload erases what hooks have said, so the number of lines need not grow.
         self.until(lambda: (lines := self.lines()) and lines != before[: len(lines)] and self.is_ready())
         return self.lines()[-1], time.monotonic() - start
+
+    def wait_for_servers(self):
+        """Or a loaded machine can start the first turn before the thread's MCP servers are up."""
+        with self.daemon() as daemon:
+            self.until(lambda: self._agent.id in daemon.loaded() if self._agent.id else daemon.loaded())
+            thread = self._agent.id or daemon.loaded()[0]
+            if "mcp_servers.shake" in (self._agent.folder / "config.toml").read_text():
+                daemon.call("mcpServer/tool/call", threadId=thread, server="shake", tool="shake_find")
+                self.until(lambda: any(Path(self._agent.env["SHAKE_HOME"]).glob("running/*/nursery.sock")))
 
     @contextmanager
     def daemon(self):

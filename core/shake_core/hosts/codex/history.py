@@ -12,7 +12,7 @@ from shake_core.hosts.transcript import stamped
 from shake_core.log.file import Place
 from shake_core.model.context import Message, Part, PartKind, Role
 from shake_core.model.fragments import STAMP_KEY, Stamp
-from shake_core.model.records import JsonPath, Record, dig
+from shake_core.model.records import JsonPath, Record
 
 OWN_RECORD = -1
 
@@ -88,7 +88,7 @@ class History:
         """If this is the whole text that lay at a path in an output, what Codex sent of it."""
         *_, first = self._chain(key)
         entry = self._entry(first)
-        if first.index != OWN_RECORD or dig(entry, path) != text:
+        if first.index != OWN_RECORD or text not in (part.text for part in _at(entry, key, path)):
             return text
         limit = recorded_limit(entry) or self.limit
         if isinstance(output := entry["payload"]["output"], list):
@@ -113,6 +113,10 @@ class History:
             entry = deepcopy(entry_at(self._fetched[1], version.index))
         entry.pop(STAMP_KEY, None)
         return {**entry, STAMP_KEY: version.stamp.dump()} if version.stamp else entry
+
+
+def _at(entry: Record, key: str, path: JsonPath) -> list[Part]:
+    return [part for part in message_of(entry["payload"], key).parts if part.path == path]
 
 
 def entry_of(record: Record) -> Record:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shake_core.hosts.codex.checkpoint import Label, entry_at, labelled
+from shake_core.hosts.codex.copies import lost_stamps
 from shake_core.hosts.codex.cutting import limit_of_model
 from shake_core.hosts.codex.history import OWN_RECORD, History, Version, entry_of
 from shake_core.hosts.codex.items import KNOWN_ITEMS, is_loaded
@@ -51,7 +52,8 @@ class CodexTranscript(Transcript):
         self._versions_of_codex: list[str] = []
         self._unknown = ""
         """The type of a record that a newer Codex may send."""
-        self._approximate = False
+        self._approximate = self._is_a_copy = False
+        self._lost: dict[str, Record] | None = None
         self._usage: int | None = None
         self._window: int | None = None
         self._working_folder = ""
@@ -148,13 +150,17 @@ class CodexTranscript(Transcript):
                 self.newest[kind] = place
                 self._use_settings(payload)
             case "session_meta":
-                self._versions_of_codex.append(string(payload.get("cli_version", "")))
-                if place.log is self.log and not self.session_id:
-                    self.session_id, self.cwd = string(payload["id"]), string(payload.get("cwd", ""))
-                    self.subagent = "subagent" in payload.get("source", "")
-                    self.in_turn = False
+                self._read_header(payload, place)
             case _ if kind not in _NEVER_SENT:
                 self._unknown = string(kind)
+
+    def _read_header(self, header: Record, place: Place) -> None:
+        self._versions_of_codex.append(string(header.get("cli_version", "")))
+        if place.log is self.log and not self.session_id:
+            self.session_id, self.cwd = string(header["id"]), string(header.get("cwd", ""))
+            self.subagent = "subagent" in header.get("source", "")
+            self._is_a_copy = bool(header.get("forked_from_id")) and not header.get("history_base")
+            self.in_turn = False
 
     def _new_key(self) -> str:
         """A record's number. Garbled lines count, so that a key outlives damage to an earlier line."""
@@ -162,6 +168,8 @@ class CodexTranscript(Transcript):
 
     def _append(self, entry: Record, place: Place) -> None:
         item, label = entry["payload"], entry.get(STAMP_KEY)
+        if self._lost and not label:
+            label = self._lost.get(self._new_key(), {}).get(STAMP_KEY)
         if not (label or is_loaded(entry)):
             if item["type"] not in KNOWN_ITEMS:
                 self._unknown = string(item["type"])
@@ -195,7 +203,6 @@ class CodexTranscript(Transcript):
         self.baseline = []
         self.newest.pop("turn_context", None)
         self.newest["compacted"] = place
-        self._stamp(payload)
         self._unknown, self._approximate = "", payload.get("replacement_history") is None
         key = self._new_key()
         if self._approximate:
@@ -203,10 +210,19 @@ class CodexTranscript(Transcript):
             prompts = [message for message in self.history if message.role is Role.USER]
             self.history.keep_only([*prompts, Message(key, Role.SYSTEM, (summary,))])
         else:
-            self.history.keep_only([])
-            for index, label in labelled(payload):
-                self._add(f"{key}.{index}", entry_at(payload, index), label, place, index)
+            self._load(payload, key, place)
+            if self._is_a_copy and not payload["message"] and STAMP_KEY not in payload:
+                if self._lost is None:
+                    self._lost = lost_stamps(self.log.path, self.folder)
+                # It has been read without them too, as fragments taken from it may go by those keys.
+                self._load(payload | self._lost.get(key, {}), key, place)
         self._replies.rewrite(self.history)
+
+    def _load(self, compacted: Record, key: str, place: Place) -> None:
+        self._stamp(compacted)
+        self.history.keep_only([])
+        for index, label in labelled(compacted):
+            self._add(f"{key}.{index}", entry_at(compacted, index), label, place, index)
 
     def _use_settings(self, settings: Record) -> None:
         self._replies.model = string(settings.get("model") or self._replies.model)

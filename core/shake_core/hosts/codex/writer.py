@@ -128,6 +128,8 @@ def _own_record(item: _Item) -> Record:
     payload, metadata = item.whole or item.entry["payload"], item.entry.get("metadata") or {}
     if payload is None:
         payload = {"type": "other"}  # Codex passes over it.
-    elif payload["type"] in OUTPUTS and not item.whole:
+    elif item.whole:
+        metadata = {name: value for name, value in metadata.items() if name != LIMIT_KEY}
+    elif payload["type"] in OUTPUTS:  # It is as it should be sent, so its limit must cut nothing.
         metadata = {**metadata, LIMIT_KEY: output_bytes(payload) // BYTES_PER_TOKEN + 1}
     return {"type": "response_item", "payload": payload, "metadata": metadata, STAMP_KEY: item.label}

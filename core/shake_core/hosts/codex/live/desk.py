@@ -1,5 +1,6 @@
 """What shake's processes for one Codex folder share."""
 
+import os
 from pathlib import Path
 
 from shake_core.hosts.callback import core_command
@@ -14,6 +15,10 @@ class Desk:
 
     def command(self, *arguments: str) -> list[str]:
         return core_command(self.home, "host", "codex", str(self.folder), *arguments)
+
+    def enter(self) -> None:
+        """Sockets here go by their bare names, since a socket's path may be only about 100 bytes long."""
+        os.chdir(self.path)
 
     def errand_file(self, thread: str) -> Path:
         return self.path / f"{thread}.json"

@@ -70,7 +70,7 @@ def _ask_keeper(desk: Desk, event: Record, seconds: float) -> Record | None:
     asked = time.time()
     if not start_keeper(desk):
         return None
-    os.chdir(desk.path)  # A socket's path may be only about 100 bytes long.
+    desk.enter()
     with socket.socket(socket.AF_UNIX) as keeper:
         try:
             while keeper.connect_ex(SOCKET) and time.time() < asked + seconds:

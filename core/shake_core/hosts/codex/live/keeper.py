@@ -6,6 +6,7 @@ A thread's MCP server cannot do this, since a reload ends it.
 
 import json
 import re
+import subprocess
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -232,7 +233,7 @@ class Keeper:
 
 
 def keep(ask: Ask, desk: Desk) -> None:
-    """Be the keeper, unless there is one. The working folder has to be the desk."""
+    """Be the keeper, unless there is one."""
     with flock(desk.path / KEEPER_LOCK) as taken:
         if not taken or not (daemon := Daemon.of(desk.folder)):
             return
@@ -248,11 +249,14 @@ def keep(ask: Ask, desk: Desk) -> None:
             file.unlink()
         for file in desk.path.glob("*.json"):
             recover(ask, desk, daemon, file.stem)
+        desk.enter()
         Path(SOCKET).unlink(missing_ok=True)
         with closing(daemon), ThreadingUnixStreamServer(SOCKET, Hook) as server, suppress(DaemonGone):
             server.daemon_threads = True
             Thread(target=server.serve_forever, daemon=True).start()
-            keeper.run()
+            # Its output is a pipe only so that it is of the kind that a forked server takes over.
+            with subprocess.Popen(desk.command("nursery"), stdin=subprocess.PIPE, stdout=subprocess.PIPE):
+                keeper.run()
 
 
 def _is_plain_text(prompt: str) -> bool:

@@ -9,8 +9,10 @@ from pathlib import Path
 from shake_core.hosts.codex.live.daemon import Daemon
 from shake_core.hosts.codex.live.desk import Desk
 from shake_core.hosts.codex.live.hook import run_hook, start_keeper
+from shake_core.hosts.codex.live.nursery import hand_over, run_nursery
 from shake_core.hosts.codex.live.server import serve_thread
 from shake_core.hosts.host import Ask
+from shake_core.hosts.mcp_server import import_library
 from shake_core.store.home import Home
 
 
@@ -20,7 +22,11 @@ def run(ask: Ask, home: Home, folder: Path, arguments: Sequence[str]) -> None:
         case ["hook"]:
             run_hook(ask, desk)
         case ["mcp"]:
-            serve_thread(ask, desk)
+            if not (start_keeper(desk) and hand_over(desk)):
+                serve_thread(ask, desk)
+        case ["nursery"]:
+            import_library()
+            run_nursery(desk, lambda: serve_thread(ask, desk))
         case ["keeper"]:
             from shake_core.hosts.codex.live.keeper import keep
 

@@ -8,7 +8,7 @@ from shake_core.hosts.codex import rollouts
 from shake_core.hosts.codex.live.desk import Desk
 from shake_core.hosts.codex.live.hook import start_keeper
 from shake_core.hosts.host import Ask
-from shake_core.hosts.mcp_server import McpServer
+from shake_core.hosts.mcp_server import serve_tools
 from shake_core.model.language import tr
 from shake_core.model.records import Record
 
@@ -17,29 +17,28 @@ _FOOTER_URI = "ui://shake/footer"
 
 
 def serve_thread(ask: Ask, desk: Desk) -> None:
-    start_keeper(desk)
-    server = McpServer(ask, desk.home, lambda meta: rollouts.log_of(desk.folder, str(meta.get("threadId"))))
-    shown_only = {
-        "openai/ui": {"entrypoints": [{"type": "statusline", "resourceUri": _FOOTER_URI}]},
-        "ui": {"visibility": ["app"]},
+    footer = {
+        "name": FOOTER_TOOL,
+        "title": tr("Model, folder, and what shake can free"),
+        "inputSchema": {"type": "object"},
+        "_meta": {
+            "openai/ui": {"entrypoints": [{"type": "statusline", "resourceUri": _FOOTER_URI}]},
+            "ui": {"visibility": ["app"]},
+        },
     }
-    title = tr("Model, folder, and what shake can free")
-    server.tools.append(
-        {"name": FOOTER_TOOL, "title": title, "inputSchema": {"type": "object"}, "_meta": shown_only}
+    serve_tools(
+        ask,
+        desk.home,
+        lambda meta: rollouts.log_of(desk.folder, str(meta.get("threadId"))),
+        more_tools=[footer],
+        read_resource=lambda meta: _read_footer(desk, meta),
     )
-    server.capabilities["resources"] = {}
-    server.methods |= {
-        "resources/list": lambda _: {"resources": []},
-        "resources/templates/list": lambda _: {"resourceTemplates": []},
-        "resources/read": lambda asked: _read_footer(desk, asked),
-    }
-    server.serve()
 
 
-def _read_footer(desk: Desk, asked: Record) -> Record:
+def _read_footer(desk: Desk, meta: Record) -> Record:
     """Codex asks every second. This takes the place of its own footer, so it shows what that would, too."""
     start_keeper(desk)
-    thread = asked["_meta"]["com.openai/codex-statusline-state"]["thread"]
+    thread = meta["com.openai/codex-statusline-state"]["thread"]
     model, figure = thread["model"], ""
     with suppress(OSError):
         figure = desk.figure_file(Path(thread["id"]).name).read_text("utf-8")
@@ -56,7 +55,7 @@ def _read_footer(desk: Desk, asked: Record) -> Record:
     ]
     children = [each for field in shown for each in (" · ", field)][1:]
     footer = json.dumps({"type": "text", "children": children})
-    return {"contents": [{"uri": _FOOTER_URI, "mimeType": "application/json", "text": footer}]}
+    return {"uri": _FOOTER_URI, "mimeType": "application/json", "text": footer}
 
 
 def _from_home(folder: str) -> str:
