@@ -36,8 +36,6 @@ class Branch:
         for row in chain:
             self._follow(row)
         self.messages[: self._stripped] = map(without_thinking, self.messages[: self._stripped])
-        # A log that ends in a digest would look like an interrupted turn, which Claude Code repairs.
-        self._pinned.add(next((each.key for each in self.messages[::-1] if each.role is Role.ASSISTANT), ""))
 
     def sent(self, dormant: Container[str], job_holders: Container[str]) -> list[Message]:
         """`dormant` has the replies of other models than the present one."""

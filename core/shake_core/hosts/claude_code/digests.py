@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from shake_core.hosts.claude_code.rows import SYNTHETIC
 from shake_core.hosts.transcript import timestamp
 from shake_core.model.change import Fold
-from shake_core.model.context import Mark, Role
+from shake_core.model.context import Mark
 from shake_core.model.families import Family, identify
 from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY
 from shake_core.model.language import tr
@@ -36,14 +36,14 @@ def takes_calls(model: str) -> bool:
 
 
 def digest_rows(
-    fold: Fold, parent: str | None, last: Record, words: Sequence[str], model: str
+    fold: Fold, parent: str | None, last: Record, words: Sequence[str], *, as_result: bool
 ) -> list[Record]:
     """`last` is the run's last row, and `words` what the agent told the user within the run."""
     name = uuid4().hex
     bodies = [_notice("\n\n".join(words)) | {SHOWN_KEY: True}] if words else []
     if not fold.text:
         bodies = bodies or [_notice(tr("shake folded earlier steps here."))]
-    elif takes_calls(model) and fold.messages[0].role is not Role.USER:
+    elif as_result:
         bodies += _call_and_result(name, fold.text)
     else:
         content = [{"type": "text", "text": fold.text}]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from shake_core.hosts.claude_code.branch import Branch
-from shake_core.hosts.claude_code.digests import FOLD_KEY, SHOWN_KEY, digest_rows
+from shake_core.hosts.claude_code.digests import FOLD_KEY, SHOWN_KEY, digest_rows, takes_calls
 from shake_core.hosts.claude_code.transcript import ClaudeTranscript
 from shake_core.hosts.claude_code.tree import Row
 from shake_core.hosts.claude_code.usage import set_meter
@@ -108,7 +108,12 @@ def _folded(
             words.append(said[row.uuid])
         elif row.kind == "system" and SHOWN_KEY in (notice := row.place.fetch()):
             words.append(notice["content"])
-    return digest_rows(fold, parent, chain[last].place.fetch(), words, transcript.model)
+    # A call cannot open the conversation, and a result at its end would look like an interrupted turn.
+    is_inside = fold.messages[0].role is not Role.USER and any(
+        row.kind == "assistant" for row in chain[last + 1 :]
+    )
+    as_result = is_inside and takes_calls(transcript.model)
+    return digest_rows(fold, parent, chain[last].place.fetch(), words, as_result=as_result)
 
 
 def _unfolded(transcript: ClaudeTranscript, unfold: Unfold) -> list[Record]:
