@@ -1,7 +1,8 @@
 """Bring the message catalogues up to date with the source, and compile them: `python -m tests.catalogue`."""
 
 import sys
-from io import BytesIO
+from contextlib import redirect_stderr
+from io import BytesIO, StringIO
 from pathlib import Path
 
 import click
@@ -21,11 +22,12 @@ CLICKS_OWN = (
 
 def source_messages():
     """Each message in the source, as a string or as its singular and plural."""
-    found = [
-        message
-        for folder in ("core", "tui")
-        for _, _, message, *_ in extract.extract_from_dir(ROOT / folder, keywords=KEYWORDS)
-    ]
+    with redirect_stderr(StringIO()):  # Babel warns of each f-string among a message's values.
+        found = [
+            message
+            for folder in ("core", "tui")
+            for _, _, message, *_ in extract.extract_from_dir(ROOT / folder, keywords=KEYWORDS)
+        ]
     for _, _, message, *_ in extract.extract_from_dir(Path(click.__file__).parent):
         if (message if isinstance(message, str) else message[0]).startswith(CLICKS_OWN):
             found.append(message)

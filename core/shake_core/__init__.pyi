@@ -5,7 +5,6 @@ from .hosts.host import Problem as Problem
 from .hosts.host import Setup as Setup
 from .model.callbacks import Count as Count
 from .model.callbacks import Progress as Progress
-from .model.context import Binding as Binding
 from .model.context import Context as Context
 from .model.context import Mark as Mark
 from .model.context import Message as Message
@@ -94,5 +93,4 @@ from .store.config import save_settings as save_settings
 from .store.home import Home as Home
 from .store.language import LOCALES as LOCALES
 from .store.language import use_language as use_language
-from .tokens.counting import CountingProcess as CountingProcess
 from .tokens.counting import counting_ahead as counting_ahead

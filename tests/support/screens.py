@@ -92,19 +92,15 @@ def toast(pilot):
 
 @contextmanager
 def fixed_world():
-    """A clock that moves a second for each reading, UTC, and operation ids that count up."""
-    ticks, ids = count(), count(481_516)
+    """A clock that all but stands still, UTC, and operation ids that count up."""
+    ticks, ids = count(NOW * 10**9, 10**5), count(481_516)
     with (
         patch.dict(os.environ, TZ="UTC"),
-        patch("shake_core.operations.drafting.time") as clock,
-        patch("shake_core.hosts.dsh.writer.time", clock),
-        patch("shake_tui.ui.screens.picker.time") as now,
-        patch("shake_core.operations.drafting.secrets") as chance,
+        patch("time.time_ns", lambda: next(ticks)),
+        patch("time.time", lambda: time.time_ns() / 1e9),
+        patch("secrets.randbelow", lambda _: next(ids)),
     ):
         time.tzset()
-        clock.time.side_effect = lambda: NOW + next(ticks)
-        now.time.return_value = NOW
-        chance.randbelow.side_effect = lambda _: next(ids)
         yield
 
 

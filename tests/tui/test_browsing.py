@@ -108,7 +108,10 @@ async def test_a_folded_image_is_saved_from_the_viewer(size, tmp_path, monkeypat
     scribe = SCRIBES["pi"]().play([("Look.", [[Run("a", "text"), Look()], [Say("Seen.")]]), *STORY[3:]])
     core.apply(scribe.session(), deep=True)
     async with opened(scribe.log, size) as pilot:
-        await press(pilot, "j", "enter", "G", "enter", "w", "enter")
+        await press(pilot, "r")
+        browser = pilot.app.screen
+        browser.rows.move_to([getattr(entry, "kind", "") for entry in browser.entries].index("image"))
+        await press(pilot, "enter", "w", "enter")
         assert [path.read_bytes() for path in tmp_path.glob("*.png")] == [Look().data]
 
 

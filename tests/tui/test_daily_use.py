@@ -164,7 +164,7 @@ def test_status_gives_the_command_that_mends_each_problem(home, shake, monkeypat
 
 
 def test_replay_totals_the_sessions_and_takes_prices(shake):
-    logs = [SCRIBES[host](seed).play(SMALL_STEPS).log for seed, host in enumerate(("pi", "codex"))]
+    logs = [SCRIBES[host](seed).play(SMALL_STEPS).log for seed, host in enumerate(("dsh", "codex"))]
     both = shake("replay", "--all", "--json").json
     assert both["total"] == shake("replay", *logs, "--json").json["total"]
     assert both["total"]["tokens"] == sum(each["tokens"] for each in both["sessions"])

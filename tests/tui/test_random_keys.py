@@ -1,12 +1,16 @@
 """Seeded bursts of keys, clicks and resizes over every screen, while the logs move, shrink and vanish."""
 
+import asyncio
 import os
 import random
+from unittest.mock import patch
 
 import pytest
+from textual import events
+from textual.geometry import Size
 
 import shake_core as core
-from tests.support.screens import app_for, burst, drawn
+from tests.support.screens import app_for, burst, drawn, toast
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Say
 
@@ -17,8 +21,21 @@ KEYS = [
     *["enter", "escape"] * 7,
     *["y", "down"] * 3,
 ]
-OPENERS = ["", "r", "r enter", "slash 0 1", "slash 0 1 enter", "d", "w", "b", "p", "a", "U", "question_mark"]
-"""Each run passes through all of these, so that no screen is left to chance."""
+SCREENS = {
+    "PickerScreen": "escape",
+    "ReviewScreen": "",
+    "FragmentsScreen": "r",
+    "ViewerScreen": "r enter",
+    "Ask": "r enter slash",
+    "SearchScreen": "slash 0 1",
+    "Compare": "d",
+    "Tune": "w",
+    "ReplayScreen": "p",
+    "Confirm": "U",
+    "Sheet": "b",
+    "CommandPalette": "ctrl+p",
+}
+"""The keys that lead to each screen from a session. Every run passes through all of them."""
 SEEDS = range(int(os.environ.get("SHAKE_TEST_SEEDS", 4)))
 
 
@@ -44,16 +61,39 @@ def disturb(scribe, whole, chance):
             log.mkdir()
 
 
-def mend(log, whole):
-    if log.is_dir():
-        log.rmdir()
-    log.write_bytes(whole)
+def mend(scribe, whole):
+    if scribe.log.is_dir():
+        scribe.log.rmdir()
+    scribe.log.write_bytes(whole)
+    core.cancel(scribe.session())
 
 
-async def calm(pilot):
-    await pilot.pause(0.02)
-    while pilot.app.typing and pilot.app.is_running:
-        await pilot.pause(0.02)
+async def until(app, condition):
+    """Pilot's own waits would hang on a screen that closes meanwhile."""
+    async with asyncio.timeout(60):
+        await asyncio.sleep(0.02)
+        while app.is_running and not condition():
+            await asyncio.sleep(0.02)
+    assert app.is_running
+
+
+async def send(app, keys):
+    burst(app, keys)
+    await until(app, lambda: not app.typing)
+
+
+def click(app, x, y):
+    for kind in (events.MouseDown, events.MouseUp):
+        app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+
+
+async def open_afresh(app, scribe, whole):
+    async with asyncio.timeout(60):
+        while len(app.screen_stack) > 2:  # Escape always leads back to the picker.
+            await send(app, ["escape"])
+    mend(scribe, whole)
+    app.review(scribe.log)
+    await until(app, lambda: getattr(app.screen, "review", None) and app.focused)
 
 
 @pytest.mark.slow
@@ -67,43 +107,23 @@ async def test_no_keys_and_no_mishap_of_the_log_crash_a_screen(seed, tmp_path, m
     scribe = list(SCRIBES.values())[seed % len(SCRIBES)]().play()
     core.apply(scribe.session())
     whole = scribe.play(STORY).log.read_bytes()
-    app, seen, bugs = app_for(), set(), []
-    monkeypatch.setattr(app, "exit", lambda *_, **__: None)
+    app = app_for()
 
     async with app.run_test(size=(80, 24), notifications=True) as pilot:
-        for opener in OPENERS:
-            mend(scribe.log, whole)
-            for _ in range(12):  # Back to the picker, and into the session again.
-                if len(app.screen_stack) > 2:
-                    burst(app, ["escape"])
-                    await calm(pilot)
-            app.review(scribe.log)
-            while not getattr(app.screen, "review", None):
-                await pilot.pause(0.02)
-            for key in opener.split():
-                burst(app, [key])
-                await calm(pilot)
-            for round in range(4):
-                seen.add(type(app.screen).__name__)
-                if round == 1:
-                    disturb(scribe, whole, chance)
-                burst(app, chance.choices(KEYS, k=chance.randrange(1, 9)))
-                await calm(pilot)
-                if chance.random() < 0.2:
-                    await pilot.resize_terminal(chance.randrange(20, 140), chance.randrange(6, 45))
-                if chance.random() < 0.3:
-                    await pilot.click(offset=tuple(chance.randrange(side) for side in app.size))
-                shown = [drawn(pilot), *(each.message for each in app._notifications)]
-                bugs += [text for text in shown if "Unexpected " in text]
-
-    assert not bugs
-    assert seen >= {
-        "ReviewScreen",
-        "FragmentsScreen",
-        "ViewerScreen",
-        "SearchScreen",
-        "Compare",
-        "Tune",
-        "Sheet",
-        "ReplayScreen",
-    }
+        with patch.object(app, "exit"):
+            for screen, keys in SCREENS.items():
+                await until(app, lambda: not getattr(app.screen, "doing", ""))
+                await open_afresh(app, scribe, whole)
+                for key in keys.split():
+                    await send(app, [key])
+                await until(app, lambda name=screen: type(app.screen).__name__ == name)
+                for round in range(4):
+                    if round == seed % 2:
+                        disturb(scribe, whole, chance)
+                    await send(app, chance.choices(KEYS, k=chance.randrange(1, 9)))
+                    if chance.random() < 0.2:
+                        size = Size(chance.randrange(20, 140), chance.randrange(6, 45))
+                        app.post_message(events.Resize(size, size))
+                    if chance.random() < 0.3:
+                        click(app, *(chance.randrange(side) for side in app.size))
+                    assert "Unexpected " not in drawn(pilot) + toast(pilot)

@@ -24,11 +24,10 @@ def long_session(turns=25, steps=20):
 
 def sizes_in_view(pilot):
     """The figures of the timeline's `~tokens` column, as they are drawn."""
-    lines = [
-        pilot.app.screen.timeline.render_line(y).text for y in range(pilot.app.screen.timeline.size.height)
-    ]
-    end = lines[0].index("~tokens") + len("~tokens")
-    found = (re.search(r" ([\d,]+)$", line[:end]) for line in lines[1:] if "──" not in line)
+    timeline = pilot.app.screen.timeline
+    heading, *lines = map(timeline.render_line, range(timeline.size.height))
+    end = heading.text.index("~tokens") + len("~tokens")
+    found = (re.search(r" ([\d,]+)$", line.crop(0, end).text) for line in lines if "──" not in line.text)
     return [int(each[1].replace(",", "")) for each in found if each]
 
 
@@ -66,7 +65,7 @@ async def test_space_on_a_turn_keeps_its_candidates_and_no_others():
         assert [each.kind for each in pilot.app.screen.review.plan.selected] == [Kind.CODE]
         await press(pilot, "g")
         assert (
-            pilot.app.screen.timeline.line == FIXED_LINE and "system prompt" in pilot.app.screen.preview.text
+            pilot.app.screen.timeline.line == FIXED_LINE and "Every request" in pilot.app.screen.preview.text
         )
 
 

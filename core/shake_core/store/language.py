@@ -13,9 +13,6 @@ from shake_core.store.config import read_config
 LOCALES = Path(__file__).parents[1] / "locale"
 """Holds `LANGUAGE/LC_MESSAGES/shake.mo` for each language but English."""
 
-LANGUAGES = ("auto", "en", "zh-CN")
-"""The values of the `language` setting."""
-
 _SIMPLIFIED_CHINESE = r"zh([_-](cn|sg|hans)\b.*|[.@].*)?"
 
 
@@ -34,8 +31,8 @@ def use_language(config_file: Path) -> str:
 def _setting(config_file: Path) -> str:
     # What is wrong with the file is for the commands that plan to report, in the locale's language.
     with suppress(ShakeError, OSError):
-        if (value := read_config(config_file).get("language")) in LANGUAGES[1:]:
-            return str(value)
+        if isinstance(value := read_config(config_file).get("language"), str) and value != "auto":
+            return value
     return ""
 
 

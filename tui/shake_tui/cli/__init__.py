@@ -10,23 +10,18 @@ from typing import NoReturn
 import click
 
 from shake_core import Home, explain, use_language
-from shake_tui.cli import listing, machine, output, reading, replaying, screens, shaking
+from shake_tui.cli import output
 from shake_tui.cli.parsing import Shake, speaking
 
-shake = Shake(
-    *(screens.review, screens.demo, screens.pick),
-    *(shaking.plan, shaking.apply, shaking.schedule, shaking.cancel, shaking.undo, shaking.resume),
-    *(reading.find, reading.refs, reading.read),
-    *(
-        listing.list_,
-        machine.status,
-        replaying.replay,
-        machine.auto,
-        machine.install,
-        machine.uninstall,
-        machine.completion,
-    ),
-)
+_MODULES = {
+    "screens": ("review", "demo", "pick"),
+    "shaking": ("plan", "apply", "schedule", "cancel", "undo", "resume"),
+    "reading": ("find", "refs", "read"),
+    "listing": ("list",),
+    "replaying": ("replay",),
+    "machine": ("status", "auto", "install", "uninstall", "completion"),
+}
+"""The commands of each module, in the order of the help."""
 
 
 def run() -> NoReturn:
@@ -41,11 +36,11 @@ def run() -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     output.set_encodings()
-    language = shake.language = use_language(Home.default().config_file)
-    # A log makes millions of objects and no cycles, and a full collection would stall the screen.
-    gc.set_threshold(50_000, 20, 1_000)
+    language = use_language(Home.default().config_file)
+    # Starting up and reading a log make many objects and few cycles, and a collection stalls the screen.
+    gc.set_threshold(200_000, 20, 1_000)
     try:
-        code = shake.main(argv, "shake", standalone_mode=False, windows_expand_args=False)
+        code = Shake(_MODULES, language).main(argv, "shake", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.ClickException as error:
         with speaking(language):

@@ -1,13 +1,15 @@
 """The arguments and options that several commands share, and opening the session that they name."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 import shake_core as core
-from shake_core import Home, Refused, Session, Settings, ShakeError, tr, tr_later
+from shake_core import Home, Refused, Settings, ShakeError, tr, tr_later
 from shake_tui.cli import output
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ def complete_session_or_ref(
     with suppress(ShakeError, OSError):
         return [
             each.ref
-            for each in Session(name or core.newest_session().path).fragments()
+            for each in core.Session(name or core.newest_session().path).fragments()
             if each.ref.startswith(typed)
         ]
     return []
@@ -95,17 +97,26 @@ def session_and_last(words: Sequence[str], usage: str) -> tuple[str | None, str]
     return words[0] if len(words) == 2 else None, words[-1]
 
 
-def open_session(name: str | None, overrides: Overrides | None = None, *, to_read: bool = False) -> Session:
+def find_log(name: str | None) -> Path:
+    if name is None:
+        return core.newest_session().path
+    # A path needs no host's code, so the token counter can be started before that is loaded.
+    return Path(name).resolve() if os.path.isfile(name) else core.locate(name)  # noqa: PTH113 - never raises.
+
+
+def open_session(
+    name: str | None, overrides: Overrides | None = None, *, to_read: bool = False
+) -> "core.Session":
     """One that is opened `to_read` does not mind a mistake in `config.toml`."""
     home = Home.default()
     load = core.reading_settings if to_read else core.load_settings
     settings = load(home.config_file).updated(overrides or {})
-    log = core.newest_session().path if name is None else core.locate(name)
+    log = find_log(name)
     if to_read:
-        opened = Session(log, home=home, settings=settings)
+        opened = core.Session(log, home=home, settings=settings)
     else:
         count = click.get_current_context().with_resource(core.counting_ahead(home, log))
-        opened = Session(log, home=home, settings=settings, count=count)
+        opened = core.Session(log, home=home, settings=settings, count=count)
     if name is None:
         output.remark(
             tr(

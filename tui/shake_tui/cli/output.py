@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from shake_core import Outcome, printable
+import shake_core as core
+from shake_core import printable
 
 _Item = TypeVar("_Item")
 
@@ -42,7 +43,7 @@ def tell(as_json: bool, message: str) -> None:
     answer(as_json, lambda: {"message": message}, lambda: message)
 
 
-def report(as_json: bool, outcome: Outcome) -> None:
+def report(as_json: bool, outcome: "core.Outcome") -> None:
     answer(as_json, lambda: outcome, lambda: outcome.message)
 
 

@@ -3,8 +3,9 @@
 import gettext
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -101,11 +102,14 @@ def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
 
 
 class Shake(Command, click.Group):
-    """With no command it runs `pick`, and with a session in a command's place, `review`."""
+    """With no command it runs `pick`, and with a session in a command's place, `review`.
 
-    language = ""
+    Only the module of the command that runs is imported.
+    """
 
-    def __init__(self, *commands: click.Command) -> None:
+    def __init__(self, modules: Mapping[str, Sequence[str]], language: str) -> None:
+        self.language = language
+        self._module_of = {name: module for module, names in modules.items() for name in names}
         version = click.Option(
             ["--version"],
             is_flag=True,
@@ -115,7 +119,6 @@ class Shake(Command, click.Group):
         )
         super().__init__(
             "shake",
-            commands,
             params=[version],
             help=tr_later(
                 "See where a coding agent's context went, and swap old bulk for placeholders that can be "
@@ -127,13 +130,21 @@ class Shake(Command, click.Group):
         )
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # In the order of use, not of the alphabet.
+        return list(self._module_of)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._module_of:
+            return None
+        members = vars(import_module(f"shake_tui.cli.{self._module_of[cmd_name]}")).values()
+        return next(each for each in members if isinstance(each, Command) and each.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section(tr("Commands")):
-            formatter.write_dl(
-                [(name, each.short_help or "") for name, each in self.commands.items() if not each.hidden]
-            )
+            formatter.write_dl(list(self._summaries(ctx).items()))
+
+    def _summaries(self, ctx: click.Context) -> dict[str, str]:
+        commands = {name: self.get_command(ctx, name) for name in self._module_of}
+        return {name: each.short_help or "" for name, each in commands.items() if each and not each.hidden}
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args if ctx.resilient_parsing else self._command_first(ctx, args))
@@ -146,17 +157,16 @@ class Shake(Command, click.Group):
         first, others = args[places[0]], args[: places[0]] + args[places[0] + 1 :]
         if first == "help":
             return [*others, "--help"]
-        if first in self.commands:
+        if first in self._module_of:
             return [first, *others]
         if _could_be_session(first) and (len(places) == 1 or Path(first).exists()):
             return ["review", *args]
-        raise click.UsageError(self._no_such_command(first), ctx)
+        raise click.UsageError(self._no_such_command(ctx, first), ctx)
 
-    def _no_such_command(self, word: str) -> str:
+    def _no_such_command(self, ctx: click.Context, word: str) -> str:
         from difflib import get_close_matches
 
-        names = [name for name, each in self.commands.items() if not each.hidden]
-        for meant in get_close_matches(word, names, n=1, cutoff=0.7):
+        for meant in get_close_matches(word, self._summaries(ctx), n=1, cutoff=0.7):
             return tr(
                 "There is no command {word}; did you mean `shake {meant}`?", word=repr(word), meant=meant
             )

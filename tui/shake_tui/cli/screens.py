@@ -8,7 +8,6 @@ from shake_core import Home, Refused, Settings, tr, tr_later
 from shake_tui.cli import options
 from shake_tui.cli.options import ABOUT_SESSION, Overrides
 from shake_tui.cli.parsing import command
-from shake_tui.cli.shaking import start_host
 
 
 @command("review", tr_later("Open a session on the screen, and choose what goes."), ABOUT_SESSION)
@@ -16,7 +15,7 @@ from shake_tui.cli.shaking import start_host
 @options.deep
 @options.settings
 def review(name: str | None, deep: bool, overrides: Overrides) -> int:
-    return _run_app(core.newest_session().path if name is None else core.locate(name), deep, overrides)
+    return _run_app(options.find_log(name), deep, overrides)
 
 
 @command("pick", tr_later("Pick from this machine's sessions."), hidden=True)
@@ -50,6 +49,8 @@ def _run_app(log: Path | None, deep: bool, overrides: Overrides, *, demo: bool =
         to_resume = app.run()
     if not demo:
         core.drop_unneeded_copies(home)
-    return (
-        start_host(core.launcher(core.Session(to_resume, home=home))) if to_resume else app.return_code or 0
-    )
+    if not to_resume:
+        return app.return_code or 0
+    from shake_tui.cli.shaking import start_host
+
+    return start_host(core.launcher(core.Session(to_resume, home=home)))

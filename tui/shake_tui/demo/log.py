@@ -15,9 +15,9 @@ Record = dict[str, Any]
 
 _OVERHEAD_TOKENS = 3100
 """Stands for the tool definitions, which a provider counts and shake does not."""
-_MODEL = {"provider": "deepseek-official", "model": "deepseek-flash"}
-_WINDOW = 128_000
-_STEP_SECONDS, _STORY_SECONDS = 40, 3600
+_MODEL = {"provider": "anthropic", "model": "claude-sonnet-4-5"}
+_WINDOW = 200_000
+_STEP_SECONDS, _BREAK_SECONDS, _STORY_SECONDS = 25, 420, 3600
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class DemoLog:
         self._tokens, self._cached = _OVERHEAD_TOKENS + tokens, 0
         self._said.clear()
         for turn, (prompt, steps) in enumerate(turns, written.count(b'"type":"turn/start"') + 1):
+            self._wait(_BREAK_SECONDS * (turn > 1))
             self._add("turn/start", {"turn": turn})
             for number, step in enumerate(steps, 1):
                 at = {"turn": turn, "step": number}
@@ -85,7 +86,7 @@ class DemoLog:
             )
 
     def _step(self, at: Record, step: Step) -> None:
-        self._time += _STEP_SECONDS * 1000
+        self._wait(_STEP_SECONDS)
         sent = self._size()
         reply = self._message("assistant", step.text, {"kind": "model", **_MODEL})
         calls = [
@@ -116,6 +117,10 @@ class DemoLog:
             result = self._message("tool", call.result, {"kind": "tool", "callId": block["id"]})
             result |= {"toolCallId": block["id"], "isError": call.error}
             self._add("tool/result", {**at, "message": result}, sourceEventSeqs=[seq], surfaceOp="append")
+
+    def _wait(self, seconds: int) -> None:
+        """The story is a little longer than the time that it is given, so that it ends at this moment."""
+        self._time = min(self._time + seconds * 1000, int(time.time()) * 1000)
 
     def _size(self) -> int:
         """Of a request with all that has been said."""

@@ -11,10 +11,8 @@ SYSTEM_PROMPT = (
     "You are a coding agent working in /srv/uploader. Read before you edit, and run the tests after."
 )
 
-_OTHER_MODULES = (
-    *("account", "archive", "bucket", "grant", "job", "key", "lease"),
-    *("mirror", "preview", "replica", "share", "snapshot", "tag", "webhook"),
-)
+_STORAGE_MODULES = ("archive", "bucket", "lease", "mirror", "replica", "snapshot", "tag")
+_API_MODULES = ("account", "grant", "job", "key", "preview", "share", "webhook")
 
 
 def _bash(command: str, output: str) -> Call:
@@ -123,10 +121,17 @@ def later_turns(ref: str, page: Page) -> list[Turn]:
             ],
         ),
         (
-            "While you're there, give the open call of every other module a longer timeout.",
+            "While you're there, give the storage modules a longer timeout.",
             [
-                *(step for noun in _OTHER_MODULES for step in _lengthen_timeout(noun)),
-                Step(f"All {len(_OTHER_MODULES)} modules now wait thirty seconds, and their tests pass."),
+                *(step for noun in _STORAGE_MODULES for step in _lengthen_timeout(noun)),
+                Step("All seven now wait thirty seconds to open, and their tests pass."),
+            ],
+        ),
+        (
+            "Do the same for the API modules.",
+            [
+                *(step for noun in _API_MODULES for step in _lengthen_timeout(noun)),
+                Step("Those seven are done too."),
             ],
         ),
         (

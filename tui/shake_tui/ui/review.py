@@ -12,7 +12,6 @@ from itertools import accumulate, chain, islice
 
 import shake_core as core
 from shake_core import (
-    Binding,
     Fragment,
     Mark,
     Message,
@@ -167,7 +166,7 @@ def load_review(
             session.host.title,
             fragments,
             _undoable(session),
-            any(map(_binds_thinking, messages)),
+            plan.thinking_at_stake > 0,
             deeper.forecast.saved if deeper else 0,
             {message.key: index for index, message in enumerate(messages)},
             make_outline(plan.context, parts),
@@ -180,12 +179,6 @@ def load_review(
 def _undoable(session: Session) -> frozenset[str]:
     shaken = (message for message in session.context.messages if message.refs)
     return frozenset(ref for each in shaken if not core.undo_obstacle(session, each) for ref in each.refs)
-
-
-def _binds_thinking(message: Message) -> bool:
-    return message.binding is not Binding.FREE and any(
-        part.kind is PartKind.THINKING for part in message.parts
-    )
 
 
 def _removed(session: Session, fragments: Mapping[str, Fragment], progress: Progress) -> list[int]:

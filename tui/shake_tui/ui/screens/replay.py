@@ -76,8 +76,8 @@ class ReplayScreen(Page[None]):
         return [
             [Segment(heading, ink.faint)],
             *(
-                [Segment(line, ink.strong + ink.removed if policy is core.Policy.AUTO else ink.muted)]
+                [Segment(line, ink.strong + ink.removed if policy is core.Policy.AUTO else ink.plain)]
                 for policy, line in zip(replay.bills, bills, strict=True)
             ),
-            *([Segment(line, ink.faint)] for line in wrap(notes, max(20, width))),
+            *([Segment(line, ink.muted)] for line in wrap(notes, max(20, width))),
         ]

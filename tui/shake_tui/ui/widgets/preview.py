@@ -59,7 +59,7 @@ def passages(review: Review, line: int | None) -> list[Passage]:
     heads_turn = row.turn and row is row.turn.rows[0]
     shown = [
         *(_turn(review, row.turn) if row.turn and heads_turn else _verdict(review, row)),
-        Passage(tr("now"), rule=True),
+        Passage(tr("its text"), rule=True),
         Passage(text[:_LONGEST], language_at(review, line)),
     ]
     if len(text) > _LONGEST:
