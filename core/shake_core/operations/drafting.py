@@ -79,9 +79,6 @@ def draft(session: Session, request: Request, *, in_turn: bool) -> Drafted:
     return Drafted(replace(change, usage=usage), cutter.copy, before)
 
 
-Draft = draft
-
-
 def _new_operation(session: Session) -> str:
     used = {fragment.operation for fragment in session.transcript.ledger.fragments.values()}
     while (operation := f"{secrets.randbelow(10**OPERATION_DIGITS):0{OPERATION_DIGITS}}") in used:

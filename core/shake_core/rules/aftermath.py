@@ -52,6 +52,6 @@ def _digest(plan: Plan, candidate: Candidate, refs: tuple[str, ...]) -> Message:
     """What the host adds to a digest is folded into the digest's own message here."""
     (text,), key = candidate.render(refs), f"digest-{refs[0]}"
     parts = [Part(PartKind.TEXT if text else PartKind.WITHHELD, text, key, ())]
-    notes = plan.context.traits.digest_notes if text else ()
+    notes = plan.context.traits.digest_notes if text and plan.judge.survey.gets_notes(candidate) else ()
     parts += [Part(PartKind.OTHER, note, key, ()) for note in notes]
     return Message(key, Role.USER, tuple(parts), mark=Mark.DIGEST, refs=refs)

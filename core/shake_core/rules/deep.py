@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from shake_core.model.context import Message, PartKind
-from shake_core.model.fragments import Kind
-from shake_core.rules.candidates import Candidate, Cut, cut_blocks
+from shake_core.rules.candidates import Candidate
 from shake_core.rules.digests import HEADER as HEADER
 from shake_core.rules.digests import digest
 from shake_core.rules.reasons import Reason
 from shake_core.rules.steps import Run, Step, can_fold, runs_of, steps_of
 from shake_core.rules.survey import Survey, is_reply
-from shake_core.rules.tools import reads_back, result_label
+from shake_core.rules.trims import trims
 
 VERBATIM_TOKENS = 800
 """How much of the agent's newest prose before the window stays word for word."""
@@ -60,7 +58,7 @@ def judge(survey: Survey, choices: Mapping[str, bool], first: int, taken: Mappin
             folds.append(fold)
         else:
             reasons |= dict.fromkeys(range(fold.start, fold.stop), Reason.NO_GAIN)
-    return Folding(folds, _trims(survey, stuck), reasons, spared)
+    return Folding(folds, trims(survey, stuck), reasons, spared)
 
 
 def _digests(survey: Survey, runs: list[Run], verbatim_from: int) -> list[Candidate]:
@@ -97,39 +95,6 @@ def _answer_stays(survey: Survey, index: int, verbatim_from: int) -> bool:
 def _is_answer(message: Message) -> bool:
     calls = any(part.kind is PartKind.CALL for part in message.parts)
     return is_reply(message) and not calls and bool(message.text)
-
-
-def _trims(survey: Survey, results: list[int]) -> list[Candidate]:
-    drafts = [_trim(survey, index) for index in results]
-    return [each for each in survey.priced(list(filter(None, drafts))) if each.saved > 0]
-
-
-def _trim(survey: Survey, index: int) -> Candidate | None:
-    """Both ends stay, since that is where a result says that it failed, or what it is a page of."""
-    message, call = survey.messages[index], survey.context.calls[index]
-    if not (message.error or reads_back(call)) or not message.editable or message.refs:
-        return None
-    texts = [(part, tokens) for part, tokens in survey.parts(index) if part.kind is PartKind.TEXT]
-    part, size = max(texts, key=lambda text: text[1], default=(None, 0))
-    if part is None or size < survey.settings.tool_text_min_tokens:
-        return None
-    block, tokens = survey.middle(part, Kind.TOOL_TEXT)
-    if not tokens:
-        return None
-    cuts: list[Cut] = []
-    template, label = cut_blocks(part, [(block, tokens)], cuts), result_label(call, survey.context.cwd)
-    return Candidate(
-        key=message.key,
-        kind=Kind.TOOL_TEXT,
-        label=label,
-        reason=Reason.TRIM,
-        start=index,
-        stop=index + 1,
-        tokens=survey.tokens[index],
-        cuts=(replace(cuts[0], label=label),),
-        texts=((part, template),),
-        kept=survey.tokens[index] - size,
-    )
 
 
 def _verbatim_start(survey: Survey) -> int:

@@ -76,7 +76,7 @@ def with_legend(fold: Candidate) -> Candidate:
 def tersely(survey: Survey, fold: Candidate) -> Candidate:
     """With the least that shows where a digest begins and ends, for a run of one or two large results."""
     ((_, (_header, *body, _end)),) = fold.texts
-    if survey.context.traits.digest_notes:  # The call that it answers says what it is.
+    if survey.gets_notes(fold):  # The call that it answers says what it is.
         return worded(fold, ("[", str(body[0]).lstrip("\n- "), *body[1:], "]"))
     return worded(fold, ("[Record:", *body, "]"))
 

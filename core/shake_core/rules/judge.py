@@ -67,10 +67,12 @@ class Judge:
         chosen = optional.judge(self.survey, choices, first)
         taken = covered(chosen)
         edits = [each for each in self._edits if each.start >= first and each.start not in taken]
+        # A standard candidate that is not among the plan's in the end lies before thinking that blocks it.
         reasons = [Reason.BOUND if isinstance(each, Candidate) else each for each in self._standard]
         if deep:
             folding = deep_rules.judge(self.survey, choices, first, taken)
             for index, reason in folding.reasons.items():
+                # That a result has been shaken says more than that its step is now too small to fold.
                 if reason is not Reason.NO_GAIN or reasons[index] is not Reason.SHAKEN:
                     reasons[index] = reason
             edits = [each for each in edits if each.start not in folding.spared] + folding.trims

@@ -135,10 +135,6 @@ class Plan:
         return self.judge.outcome(self.candidates)[1].freed
 
     @property
-    def thinking_offsets(self) -> Sequence[int]:
-        return [self.thinking_at_stake]
-
-    @property
     def refusal(self) -> str:
         """Why this plan cannot be carried out, if it cannot."""
         return blocked_sentence() if self.thinking_loss.blocked else ""

@@ -110,10 +110,19 @@ class Survey:
         priced = []
         for draft, texts in zip(drafts, previews, strict=True):
             cost = sum([next(counts) for _ in texts])
-            if draft.folds and texts[0]:
+            if draft.folds and texts[0] and self.gets_notes(draft):
                 cost += self._digest_note_tokens
             priced.append(replace(draft, saved=draft.tokens - draft.kept - cost))
         return priced
+
+    def gets_notes(self, fold: Candidate) -> bool:
+        """Whether the host adds its `digest_notes` to this fold's text."""
+        traits, folded = self.context.traits, self.messages[fold.start : fold.stop]
+        if traits.digest_needs_result and not any(
+            each.role is Role.TOOL and not each.error for each in folded
+        ):
+            return False
+        return bool(traits.digest_notes)
 
     def _window_start(self, tokens_of: Callable[[int], int]) -> int:
         start, total = len(self.messages), 0

@@ -125,6 +125,12 @@ def test_what_the_host_adds_to_a_digest_is_paid_for():
     assert not plan(work(), Traits(digest_notes=(words(200),)), deep=True).candidates
 
 
+def test_a_host_that_needs_a_result_to_add_its_notes_adds_none_to_failures_alone():
+    traits, failures = Traits(digest_notes=(words(7),), digest_needs_result=True), step(words(90), error=True)
+    assert plan(failures, traits, deep=True).saved == plan(failures, deep=True).saved
+    assert plan(work(), traits, deep=True).saved == plan(work(), deep=True).saved - 7
+
+
 def test_older_calls_about_one_thing_share_a_line_and_a_command_reads_in_order():
     def on(tool, **arguments):
         return step(words(90), tool=tool, arguments=arguments, error=arguments.pop("fails", False))
