@@ -15,6 +15,7 @@ from tests.support.tmux import Tmux
 _OPTIONS = ["--model", "opus", "--permission-mode", "manual", "--allowedTools", "Bash,Read"]
 _QUIET = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
     "DISABLE_TELEMETRY",
     "DISABLE_AUTOUPDATER",
     "DISABLE_ERROR_REPORTING",

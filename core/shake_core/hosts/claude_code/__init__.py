@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 
-from shake_core.hosts.claude_code.liveness import UNTOLD, holders, own_marker
+from shake_core.hosts.claude_code.liveness import UNTOLD, holders
 from shake_core.hosts.claude_code.transcript import ClaudeTranscript
 from shake_core.hosts.host import Activity, Ask, Host, Setup
 from shake_core.hosts.transcript import Transcript
 from shake_core.log.file import LogFile
 from shake_core.model.change import Change
-from shake_core.model.errors import Held, Refused
+from shake_core.model.errors import Held
 from shake_core.model.language import tr, tr_later
 from shake_core.model.records import Record
 from shake_core.store.home import Home
@@ -98,10 +98,9 @@ class ClaudeCode(Host):
         serve(self, ask, home, folder, arguments)
 
     def calling_session(self, folder: Path, meta: Record) -> str:
-        """The environment's session id is wrong after --continue and /clear; the parent's marker is not."""
-        if session_id := (own_marker(folder) or {}).get("sessionId"):
-            return str(session_id)
-        raise Refused("shake cannot tell which Claude Code session is calling.")
+        from shake_core.hosts.claude_code.caller import calling_session
+
+        return calling_session(folder, meta, lambda: self.logs(folder))
 
     def setup(self, folder: Path, home: Home) -> Setup:
         from shake_core.hosts.claude_code.setup import ClaudeSetup

@@ -79,3 +79,14 @@ def test_only_the_process_that_asks_may_have_the_session_open(scribe, start, hom
     start("claude", home / ".claude", status="idle")
     with pytest.raises(Held, match="Another"), session.host.hold_when_asked(session.transcript, session.home):
         pass
+
+
+def test_without_a_marker_the_caller_is_the_one_log_that_has_the_call(scribe, monkeypatch):
+    monkeypatch.setattr("shake_core.hosts.claude_code.caller._LOGGING_SECONDS", 0.2)
+    ClaudeScribe(seed=2).play()
+    session = scribe.session()
+    meta = {"claudecode/toolUseId": next(filter(None, session.context.calls)).call_id}
+    assert session.host.calling_session(session.host.folder(), meta) == scribe.id
+    scribe.log.with_name("fork.jsonl").write_bytes(scribe.log.read_bytes())
+    with pytest.raises(core.Refused, match="cannot tell"):
+        session.host.calling_session(session.host.folder(), meta)
