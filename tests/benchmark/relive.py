@@ -88,16 +88,26 @@ def _running(agent):
     else:
         agent.configure(**{"model_context_window": 1_000_000} if agent.name == "codex" else {})
         with agent.interactive() as ui:
-            ui.enter = partial(_enter_once_shown, ui)
+            ui.enter = partial(_submit, ui, agent.model)
             yield ui.turn
+            del ui.enter  # Quitting makes no request.
 
 
-def _enter_once_shown(ui, text):
-    """A busy host reads a long line late, and would take an Enter that it finds behind it for pasted."""
+def _submit(ui, model, text):
+    """A host ignores Enter while it reloads after a shake, or takes it for pasted if it is busy."""
+    requests = len(model.requests)
     ui.type(text)
     ui.wait_for(text[-20:])
-    time.sleep(0.5)
-    ui.press("Enter")
+
+    def is_submitted():
+        if len(model.requests) > requests:
+            return True
+        time.sleep(0.5)
+        ui.press("Enter")
+        time.sleep(0.5)
+        return False
+
+    ui.until(is_submitted)
 
 
 def act_out(host, story, *, automatic):

@@ -3,7 +3,9 @@
 Their sizes are in meter tokens, since the host's own meter stands beside them.
 """
 
-from shake_core.model.fragments import Kind
+from collections.abc import Sequence
+
+from shake_core.model.fragments import Fragment, Kind
 from shake_core.model.language import tr, tr_count
 from shake_core.model.request import Action, Request
 from shake_core.model.text import short
@@ -16,7 +18,7 @@ from shake_core.session.replaying import Savings, saved_so_far
 from shake_core.session.session import Session
 
 _WORTH_A_MENTION = 0.05
-"""The share of what is left that a deep shake has to free, for the receipt to point to it."""
+"""The share of what is left that a deep shake has to free, for a line to point to it."""
 
 
 class Receipt:
@@ -40,13 +42,13 @@ class Receipt:
             return tr_count(
                 "{before} → {after} tokens, {count} result put back.",
                 "{before} → {after} tokens, {count} results put back.",
-                len(change.restored),
+                _results([batch.rehearsed.ledger.fragments[ref] for ref in change.restored]),
                 **sizes,
             )
         done = tr_count(
             "{before} → {after} tokens, {count} result removed.",
             "{before} → {after} tokens, {count} results removed.",
-            sum(fragment.kind is not Kind.THINKING for fragment in change.fragments),
+            _results(change.fragments),
             **sizes,
         )
         if self._request.automatic:
@@ -71,14 +73,29 @@ class Receipt:
         return tr("{command} undo puts them back.", command=command)
 
 
+def _results(fragments: Sequence[Fragment]) -> int:
+    """A result in several blocks leaves a fragment for each."""
+    return len(
+        {
+            each.pieces[0].record if each.kind is Kind.TOOL_TEXT else each.ref
+            for each in fragments
+            if each.kind is not Kind.THINKING
+        }
+    )
+
+
+def _is_worth_a_mention(forecast: Forecast) -> bool:
+    return forecast.saved > forecast.after * _WORTH_A_MENTION
+
+
 def nothing_to_free(session: Session, plan: Plan) -> str:
     size = short(plan.forecast.before)
-    if not plan.deep and (deep := session.plan(deep=True)).saved:
+    if not plan.deep and _is_worth_a_mention(deep := session.plan(deep=True).forecast):
         return tr(
             "{size} tokens, and no large old result; {command} deep would free {deep}.",
             size=size,
             command=session.host.command,
-            deep=short(deep.forecast.saved),
+            deep=short(deep.saved),
         )
     return tr("{size} tokens, and nothing to free.", size=size)
 
@@ -143,6 +160,6 @@ def figure(session: Session) -> str:
     size = short(forecast.before)
     if session.slot.failure():
         return tr("{size}, failed: see {command} status", size=size, command=session.host.command)
-    if not forecast.saved or session.read_only:
+    if not _is_worth_a_mention(forecast) or session.read_only:
         return size
     return tr("{size}, {free} can go", size=size, free=short(forecast.saved))

@@ -14,12 +14,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shake_core.model.callbacks import Count
-from shake_core.model.context import Binding, Context, Mark, Role
+from shake_core.model.context import Binding, Context, Mark, Message, Role
 from shake_core.model.prices import Prices
 from shake_core.model.settings import Settings
 from shake_core.rules.auto_keeping import fetched_back, recent_exchanges, within, working_set
 from shake_core.rules.cost import has_expired, reusable
 from shake_core.rules.plan import Plan, make_plan
+from shake_core.rules.survey import is_own
 from shake_core.rules.tools import reads_back
 from shake_core.tokens.weights import open_turn_start
 
@@ -31,7 +32,12 @@ _RESCUE_SHARE = 0.1
 
 _MANY_FETCHES = 5
 _MOST_WIDENING = 16_000
+"""The most tokens that fetching back adds to the protected window."""
 _USUAL_WINDOW = 200_000
+"""For a model whose window is not known."""
+
+_SPARED_WITHIN = 200
+"""What earlier shakes have spared lies among this many of the newest messages."""
 
 _EXAMPLES, _EXAMPLE_TOKENS = 2, 1000
 """The newest calls stay even when prose fills the window, or the model may imitate a digest's lines."""
@@ -74,9 +80,7 @@ class Advice(Struct, frozen=True):
 
 def advise(situation: Situation, count: Count) -> Advice:
     if situation.moment is Moment.COMPACTION:
-        plan = _plan(situation, count, situation.settings, ())
-        enough = plan.saved >= max(WORTHWHILE, _RESCUE_SHARE * plan.total)
-        return Advice(plan) if enough else Advice(stuck=True)
+        return _rescue(situation, count)
     context = situation.context
     if situation.moment is Moment.STEP and _thinking_is_bound(context):
         return Advice()
@@ -94,6 +98,15 @@ def advise(situation: Situation, count: Count) -> Advice:
 def subjects_of(labels: Iterable[str]) -> set[str]:
     """For `Situation.removed`, from the labels of fragments, which start with the tool's name."""
     return {label.partition(" ")[2] for label in labels}
+
+
+def _rescue(situation: Situation, count: Count) -> Advice:
+    """A compaction would take what the agent needs as well, so that goes if the rest is not enough."""
+    for settings, needed in _needs(situation), (situation.settings, set()):
+        plan = _plan(situation, count, settings, needed)
+        if plan.saved >= max(WORTHWHILE, _RESCUE_SHARE * plan.total):
+            return Advice(plan)
+    return Advice(stuck=True)
 
 
 def _thinking_is_bound(context: Context) -> bool:
@@ -134,14 +147,15 @@ class _Account:
         self._situation = situation
         context = situation.context
         self._offsets = [0, *accumulate(situation.tokens)]
-        self._start, self._requests = _since_rewrite(context)
+        last_digest, self._requests = _since_rewrite(context)
+        self._start = max(0, min(last_digest, len(context.messages) - _SPARED_WITHIN))
         self._free = has_expired(context, situation.prices, situation.now)
 
     def may_be_due(self, settings: Settings, needed: Container[int]) -> bool:
-        """Supposing that all the replies and results since the last digest could go, but for these."""
+        """Supposing that all the recent replies and results could go, but for these."""
         messages, tokens, start = self._situation.context.messages, self._situation.tokens, self._start
         going = [
-            0 if index in needed or messages[index].role in (Role.USER, Role.SYSTEM) else tokens[index]
+            tokens[index] if index not in needed and _may_go(messages[index]) else 0
             for index in range(start, self._window_at(len(tokens), settings))
         ]
         saved = sum(going)
@@ -171,10 +185,12 @@ class _Account:
 
     def _window_at(self, length: int, settings: Settings) -> int:
         """The first protected message, when the context was this many messages long."""
-        return max(
-            0,
-            bisect_right(self._offsets, self._offsets[length] - settings.protected_tokens, hi=length + 1) - 1,
-        )
+        line = self._offsets[length] - settings.protected_tokens
+        return max(0, bisect_right(self._offsets, line, hi=length + 1) - 1)
+
+
+def _may_go(message: Message) -> bool:
+    return message.role in (Role.ASSISTANT, Role.TOOL) and not is_own(message)
 
 
 def _since_rewrite(context: Context) -> tuple[int, list[int]]:

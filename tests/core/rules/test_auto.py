@@ -181,3 +181,21 @@ def test_a_real_call_stays_in_view_behind_a_long_prompt():
     agent = Agent().prompt().steps(40, 400).answer().prompt(6000)
     assert agent.check(Moment.PROMPT, pause=9999)
     assert [each.role for each in agent.messages if each.mark is not Mark.DIGEST].count(Role.TOOL) == 2
+
+
+def test_what_is_no_longer_spared_pays_rent_like_the_rest():
+    agent = Agent().prompt()
+    agent.read("a.py", 60_000)
+    agent.until_shaken()
+    again = agent.read("a.py", 60_000)
+    agent.until_shaken()
+    assert agent.sees(again) and not agent.work(8, 600).sees(again)
+
+
+def test_before_a_compaction_what_was_fetched_again_goes_only_if_it_must():
+    agent = Agent().prompt()
+    agent.read("a.py", 60_000)
+    agent.until_shaken()
+    again = agent.read("a.py", 60_000)
+    assert agent.steps(20, 1000).check(Moment.COMPACTION) and agent.sees(again)
+    assert agent.steps(1, 1000).check(Moment.COMPACTION) and not agent.sees(again)
