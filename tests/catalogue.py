@@ -1,17 +1,19 @@
 """Bring the message catalogues up to date with the source, and compile them: `python -m tests.catalogue`."""
 
+import ast
 import sys
-from contextlib import redirect_stderr
-from io import BytesIO, StringIO
+from io import BytesIO
 from pathlib import Path
 
 import click
-from babel.messages import Catalog, extract, mofile, pofile
+from babel.messages import Catalog, mofile, pofile
 
 from shake_core import LOCALES
 
 ROOT = Path(__file__).parents[1]
-KEYWORDS = {"tr": None, "tr_later": None, "tr_count": (1, 2)}
+OUR_FUNCTIONS = {"tr": 1, "tr_later": 1, "tr_count": 2}
+CLICKS_FUNCTIONS = {"_": 1, "ngettext": 2}
+"""How many of each function's first arguments are messages."""
 CLICKS_OWN = (
     *("Usage:", "Options", "Show this message", "Error: {message}", "Try '{command}", "Missing argument"),
     *("No such option", "Did you mean", "Invalid value", "Got unexpected extra", "Option {name!r}"),
@@ -22,16 +24,26 @@ CLICKS_OWN = (
 
 def source_messages():
     """Each message in the source, as a string or as its singular and plural."""
-    with redirect_stderr(StringIO()):  # Babel warns of each f-string among a message's values.
-        found = [
-            message
-            for folder in ("core", "tui")
-            for _, _, message, *_ in extract.extract_from_dir(ROOT / folder, keywords=KEYWORDS)
-        ]
-    for _, _, message, *_ in extract.extract_from_dir(Path(click.__file__).parent):
-        if (message if isinstance(message, str) else message[0]).startswith(CLICKS_OWN):
-            found.append(message)
-    return list(dict.fromkeys(found))
+    ours = [each for folder in ("core", "tui") for each in _messages(ROOT / folder, OUR_FUNCTIONS)]
+    clicks = _messages(Path(click.__file__).parent, CLICKS_FUNCTIONS)
+    wanted = [*ours, *(texts for texts in clicks if texts[0].startswith(CLICKS_OWN))]
+    return list(dict.fromkeys(texts if len(texts) > 1 else texts[0] for texts in wanted))
+
+
+def calls_in(folder):
+    """Each call of a plain name, with its file."""
+    for path in sorted(folder.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                yield path, node
+
+
+def _messages(folder, functions):
+    # Babel's own extraction overlooks a call inside an f-string before Python 3.12.
+    for _, call in calls_in(folder):
+        texts = call.args[: functions.get(call.func.id, 0)]
+        if texts and all(isinstance(text, ast.Constant) for text in texts):
+            yield tuple(text.value for text in texts)
 
 
 def catalogues():

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from shake_core import HOSTS
+from shake_core import HOSTS, Home, use_language
 from tests.support.pictures import to_png
-from tests.support.screens import fixed_world, stage
+from tests.support.screens import CHINESE_SCENES, fixed_world, stage
 
 FOLDER = Path(__file__).parents[1] / "screenshots"
 PICTURES = {
@@ -17,13 +17,18 @@ PICTURES = {
     "compare": (100, 28),
     "deep": (140, 36),
     "fragments": (120, 22),
+    "replay": (110, 30),
     "viewer": (100, 28),
     "picker": (120, 14),
+    "review-zh-CN": (140, 42),
 }
 
 
 async def take(name, size):
-    app, act = stage(name)
+    scene, _, language = name.partition("-")
+    os.environ["LANGUAGE"] = language or "en"
+    use_language(Home.default().config_file)
+    app, act = stage(scene, language and CHINESE_SCENES[scene])
     async with app.run_test(size=size) as pilot:
         await act(pilot)
         to_png(app.export_screenshot(), FOLDER / f"{name}.png")

@@ -124,7 +124,7 @@ SCENES = {
     "review": (["n", "n"], "will go 2"),
     "pending": (["s"], "PENDING"),
     "largest": (["o", "f", "space"], "largest first · only candidates"),
-    "light": (["T", "n", "n", "n", "n", "n", "n", "n"], "git diff"),
+    "light": (["T", *"nnnnnnn"], "git diff"),
     "compare": (["d"], "Two ways to shake"),
     "deep": (["d", "enter", "n"], "This run"),
     "apply": (["a"], "Apply now?"),
@@ -141,10 +141,25 @@ SCENES = {
 }
 """The keys that lead to each scene, and something that it has to show."""
 
+CHINESE_SCENES = {
+    "review": "受保护 4",
+    "pending": "按 c 取消",
+    "turns": "按 x 改为保留",
+    "compare": "每次请求节省",
+    "apply": "现在执行？",
+    "fragments": "个片段",
+    "viewer": "第 2/4 页",
+    "replay": "可开启自动精简",
+    "tune": "assistantBlockMinTokens",
+    "help": "跳到下一个候选项",
+    "picker": "待执行",
+}
+"""What each has to show in Chinese, mostly from the end of a line that could be cut."""
 
-def stage(name):
+
+def stage(name, expected=None):
     """The app for a scene, and what to do with it."""
-    keys, expected = SCENES[name]
+    keys, expected = SCENES[name][0], expected or SCENES[name][1]
     if name == "picker":
         some_sessions()
 

@@ -254,6 +254,7 @@ def test_pipes_are_utf8_under_a_gbk_locale(gbk):
     (ref, *_) = json.loads(run("apply", scribe.log, "--json"))["refs"]
     assert run("read", scribe.log, ref, "--all") == WIDE
     assert "第7行 上下文 テスト 한국어" in run("find", scribe.log, "第7行".encode("gbk"))
+    assert "没有名为" in run("plan", "missing.jsonl")
     with Terminal([*SHAKE, "plan", scribe.log], env) as terminal:  # A terminal keeps its own encoding.
         terminal.wait_for("dsh")
         assert "上传测试 ?".encode("gbk") in terminal.output

@@ -32,7 +32,7 @@ def verdict(replay: Replay) -> str:
 
 def bills(replay: Replay) -> list[str]:
     """A table: its heading, and then a line for each policy."""
-    rows = [(tr("policy"), tr("cost"), "", tr("tokens sent"), tr("shakes"), tr("blind edits"))]
+    rows = [(tr("policy"), tr("cost"), tr("share"), tr("tokens sent"), tr("shakes"), tr("blind edits"))]
     for policy, bill in replay.bills.items():
         blind = f"{bill.blind_edits:,} / {bill.edits:,}"
         share = percent(bill.share_of(replay.none), 1)

@@ -216,7 +216,7 @@ def replay(replayed: Sequence[Replayed], total: "core.Replay") -> str:
 
     if not total.requests:
         return replays.verdict(total)
-    rows = [(tr("session"), tr("host"), tr("requests"), tr("cost"), tr("with auto"), "")]
+    rows = [(tr("session"), tr("host"), tr("requests"), tr("cost"), tr("with auto"), tr("share"))]
     for each in sorted(replayed, key=lambda each: -each.replay.none.cost)[:_REPLAYS_SHOWN]:
         one = each.replay
         title = cut(one_line(each.title or each.session_id), 32)

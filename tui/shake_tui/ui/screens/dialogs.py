@@ -11,7 +11,10 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
 from shake_core import tr
+from shake_tui.format.columns import wrap
 from shake_tui.ui.widgets.cells import literal
+
+_TEXT_WIDTH = 62
 
 
 def dialog(title: str, keys: str = "", classes: str = "") -> Vertical:
@@ -35,7 +38,9 @@ class Confirm(ModalScreen[bool]):
 
     def compose(self) -> ComposeResult:
         with dialog(self.question):
-            yield Static(literal(self.text))
+            # Textual would break a Chinese sentence only at its few spaces.
+            lines = (line for paragraph in self.text.split("\n") for line in wrap(paragraph, _TEXT_WIDTH))
+            yield Static(literal("\n".join(lines)))
             with Horizontal(classes="buttons"):
                 yield Button(f"{self._answers[1]} (n)", id="no", compact=True)
                 yield Button(f"{self._answers[0]} (y)", id="yes", compact=True)
