@@ -30,12 +30,12 @@ GROUPS = {
             *("hosts/flock.py", "hosts/processes.py", "hosts/claude_code/liveness.py"),
             *("hosts/codex/locks.py", "hosts/pi/running.py"),
         ],
-        ["tests/core/test_liveness.py", "tests/core/hosts/pi/test_running.py", GUARDS],
+        ["tests/core/test_liveness.py", "tests/core/hosts/pi/test_running.py"],
     ),
     "holding": (["operations/steps.py"], [GUARDS, "tests/core/operations/test_actions.py", JOURNAL]),
     "reading": (
         ["session/reading.py", "store/originals.py", "store/holders.py"],
-        [GUARDS, "tests/core/store", "tests/core/session/test_reading.py"],
+        ["tests/core/session/test_reading.py", "tests/core/store/test_sweeping.py"],
     ),
     "keeping": (
         [f"rules/{name}.py" for name in ("survey", "holds", "tasks", "thinking", "steps", "deep", "past")],

@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -110,6 +112,12 @@ def test_a_helper_of_a_claude_code_with_another_session_is_no_obstacle(claude, s
     assert claude.session().activity() is Activity.STOPPED
 
 
+def test_a_second_claude_code_does_not_hide_the_first(claude, start, home, tmp_path):
+    mark(home / ".claude", os.getppid(), sessionId=claude.id)
+    start("claude", cwd=claude.cwd, HOME=tmp_path / "stranger")
+    assert is_kept_out(claude.session())
+
+
 def test_a_marker_that_names_no_session_could_be_any(claude, home):
     mark(home / ".claude", os.getpid())
     assert is_kept_out(claude.session())
@@ -167,6 +175,34 @@ def test_codex_is_made_to_wait_only_while_we_have_the_thread(tmp_path):
         assert taken and is_locked(lock) and is_locked(gate)
     with flock(lock), locks.taking(tmp_path, "thread") as taken:
         assert not taken and not is_locked(gate)
+
+
+def test_we_wait_while_codex_is_taking_the_lock_of_another_thread(tmp_path):
+    gate = locks.lock_file(tmp_path, "thread").with_name(".coordination.lock")
+    gate.parent.mkdir()
+    codex = ExitStack()
+    codex.enter_context(flock(gate))
+    released = []
+    threading.Timer(0.2, lambda: (released.append(True), codex.close())).start()
+    with locks.taking(tmp_path, "thread") as taken:
+        assert taken and released
+
+
+@pytest.mark.parametrize(
+    ("owner", "expected"), [(0, "unknown"), (1234, "unknown"), (5678, "stopped"), (None, "unknown")]
+)
+def test_a_pi_that_cannot_be_looked_into_counts_if_it_could_write_the_log(owner, expected, monkeypatch):
+    def deny():
+        raise psutil.AccessDenied
+
+    scribe = SCRIBES["pi"]().play()
+    if os.geteuid() == 0:
+        os.chown(scribe.log, 1234, -1)
+    uid = scribe.log.stat().st_uid if owner == 1234 else owner
+    uids = deny if owner is None else lambda: SimpleNamespace(effective=uid)
+    pi = SimpleNamespace(pid=1, name=lambda: "pi", status=lambda: "running", cwd=deny, uids=uids)
+    monkeypatch.setattr(psutil, "process_iter", lambda: [pi])
+    assert scribe.session().activity() == expected
 
 
 def test_dshs_lock_is_found_beside_a_link_to_the_log(tmp_path):

@@ -71,6 +71,8 @@ def test_our_context_is_the_request_and_no_shake_grows_it(agent, seed):
             print(number, action)
             if action in ("compact", "fork"):
                 getattr(agent, action)()
+                if (agent.name, action) == ("pi", "compact"):
+                    agent.model.binds_thinking = False  # pi itself sends thinking that its compaction voided.
             else:
                 changes += bool(operate(agent, chance, action))
 

@@ -11,6 +11,7 @@ import zstandard
 from shake_core.store.originals import Vault
 
 NAME, DATA = Vault.pack({"key": {"text": "REMOVED"}})
+OTHER, OTHER_DATA = Vault.pack({"key": {"text": "OTHER"}})
 STAMPED = json.dumps({"copy": NAME}, separators=(",", ":")).encode() + b"\n"
 
 
@@ -61,7 +62,7 @@ def test_it_goes_within_30_days_but_not_at_once(parent, store, how):
 
 @pytest.mark.parametrize("pack", [bytes, zstandard.compress])
 def test_a_log_that_was_seen_anywhere_keeps_it(parent, store, tmp_path, pack):
-    fork = put(tmp_path / "far" / "far" / "away" / "fork", pack(b" " * ((1 << 20) - 20) + STAMPED))
+    fork = put(tmp_path / "far" / "far" / "away" / "fork", pack(b" " * ((1 << 20) - 20)) + pack(STAMPED))
     Vault(store).seen_in(fork, [NAME])
     parent.unlink()
     assert kept_after(400, store)
@@ -86,13 +87,53 @@ def test_a_fork_that_was_never_opened_keeps_it(parent, store, tmp_path, where):
     assert kept_after(400, store, [tmp_path / "missing", *[fork] * (not beside)]) and kept_after(400, store)
 
 
-def test_a_log_on_a_disk_that_is_away_keeps_it(store, tmp_path, monkeypatch):
+@pytest.mark.parametrize("swept", [True, False])
+def test_a_log_on_a_disk_that_is_away_keeps_it(store, tmp_path, monkeypatch, swept):
     log = put(tmp_path / "disk" / "log")
     with monkeypatch.context() as mounted:
         mounted.setattr(os.path, "ismount", lambda path: Path(path) == log.parent)
         Vault(store).keep(NAME, DATA, log)
+        if swept:
+            Vault(store).sweep([])
     log.unlink()
     assert kept_after(400, store)
+
+
+def test_a_second_copy_does_not_make_a_log_forget_the_first(parent, store):
+    Vault(store).keep(OTHER, OTHER_DATA, parent)
+    parent.unlink()
+    parent.symlink_to(parent)
+    assert kept_after(400, store) and Vault(store).record(OTHER, "key")
+
+
+def test_two_forks_that_were_never_opened_keep_a_copy_each(parent, store):
+    Vault(store).keep(OTHER, OTHER_DATA, parent)
+    put(parent.with_name("one.jsonl"))
+    put(parent.with_name("two.jsonl"), STAMPED.replace(NAME.encode(), OTHER.encode()))
+    parent.unlink()
+    assert kept_after(400, store) and Vault(store).record(OTHER, "key")
+
+
+@pytest.mark.parametrize("needed_by", ["its log, which is back", "a new shake"])
+def test_a_copy_that_is_needed_again_gets_the_whole_time_again(parent, store, needed_by):
+    parent.unlink()
+    assert kept_after(27, store)
+    put(parent)
+    Vault(store).keep(NAME, DATA, parent) if needed_by == "a new shake" else Vault(store).sweep([])
+    parent.unlink()
+    assert kept_after(27, store)
+
+
+def test_nothing_goes_while_a_note_cannot_be_read(parent, store):
+    parent.unlink()
+    (store / "logs" / "newer.json").write_text('{"format": 99}')
+    assert kept_after(400, store)
+
+
+def test_what_a_killed_save_left_goes_after_a_day(parent, store):
+    leftover = put(store / ".shake-abc")
+    assert kept_after(0.9, store) and leftover.exists()
+    assert kept_after(0.2, store) and not leftover.exists()
 
 
 def test_a_log_that_cannot_be_looked_at_keeps_it(parent, store):
