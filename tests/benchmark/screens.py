@@ -22,7 +22,7 @@ from shake_tui import cli
 from shake_tui.ui import app
 class Ringing(app.ShakeApp):
     CSS_PATH = app.__file__.replace("app.py", "shake.tcss")
-    BINDINGS = [("x", "bell")]
+    BINDINGS = [("X", "bell")]
 app.ShakeApp = Ringing
 cli.main()
 """
@@ -54,7 +54,7 @@ def huge(bench):
             terminal.wait_for("Reading")
             waits = []
             while b"will go" not in terminal.output:
-                waits.append(terminal.latency("x", "\a") * 1000)
+                waits.append(terminal.latency("X", "\a") * 1000)
                 terminal.read(0.02)
             ready, memory = terminal.wait_for("will go"), terminal.peak_megabytes()
         keys = f"median {median(waits):.0f} ms, worst {max(waits):.0f} ms"

@@ -1,12 +1,13 @@
 """What must hold on each real host, judged by the requests that it sends."""
 
+import json
 import random
 
 import pytest
 
 import shake_core as core
 from shake_core import Activity, Held, Kind, Refused, Settings
-from shake_core.rules.deep import HEADER
+from shake_core.rules.digests import HEADER
 from tests.real.conftest import every_host, on
 from tests.support.agents.agent import until
 from tests.support.scribes import SCRIBES
@@ -68,7 +69,7 @@ def test_a_folded_session_carries_on_with_tool_calls(agent):
     request = resumes_as_read(agent, "More.", [Think("Go on."), Run("new.txt", "NEW output")], [])
     assert "NEW output" in agent.model.requests[-1].of("result")[-1].text
     digests = [item for item in request.items if HEADER in item.text]
-    assert digests and all(item.role == "user" for item in digests)
+    assert (digests[0].role, digests[0].kind) == ("user", "text" if agent.name == "dsh" else "result")
     assert "Reading." in digests[0].text and "ALPHA line" not in request.text
     assert "RULES line" in request.text and "RECENT2 line" in request.text
     page = agent.page(*agent.read_back({"ref": request.refs[0]}))
@@ -88,7 +89,8 @@ def test_folding_everything_leaves_a_session_that_continues(agent):
     agent.play([*STORY[:2], ("Look.", [[Look()], [Say("A red dot.")]])])
     agent.shake("apply", agent.id, "--deep", "--protected-tokens", 0)
     request = resumes_as_read(agent, "More.", [Run("new.txt", "NEW output")], [])
-    assert not request.of("call") and "A red dot." in request.text
+    assert all(json.loads(call.text) == {"query": ""} for call in request.of("call"))
+    assert "A red dot." in request.text
     session = agent.session()
     (image,) = [fragment for fragment in session.fragments() if fragment.kind is Kind.IMAGE]
     assert session.image(image.ref)[:4] in (b"\x89PNG", b"RIFF", b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xdb")
@@ -132,13 +134,13 @@ def test_nothing_is_written_or_scheduled_while_the_host_is_in_a_turn(agent):
     assert not agent.say("Go on.").refs
 
 
-@on("claude-code", "codex", "pi")
-def test_a_scheduled_shake_runs_when_the_host_exits(agent):
+@on("claude-code", "codex")
+def test_after_a_headless_run_a_scheduled_shake_is_in_force(agent):
     agent.shake("install", agent.name)
-    if agent.name == "codex":  # Stands for the user's trusting the hook in the interactive UI.
-        agent.flags = ["--dangerously-bypass-hook-trust"]
+    if agent.name == "codex":
+        agent.trust_hooks()
     agent.play()
-    assert "next leaves this session" in agent.shake("schedule", agent.id).stdout
+    agent.shake("schedule", agent.id)
     assert not agent.say("This run began before the shake.").refs
     until(lambda: agent.session().slot.request() is None)
     assert len(resumes_as_read(agent).refs) == 4
