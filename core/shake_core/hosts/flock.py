@@ -2,14 +2,9 @@
 
 import os
 import sys
-from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-from shake_core.hosts.host import Activity, Host
-from shake_core.hosts.transcript import Transcript
-from shake_core.store.home import Home
 
 _LOCK_TABLE = Path("/proc/locks")
 
@@ -71,36 +66,3 @@ def is_locked(path: Path) -> bool:
         return any(inode in line and "FLOCK" in line for line in _LOCK_TABLE.read_text().splitlines())
     with flock(path) as taken:
         return not taken
-
-
-class LockingHost(Host):
-    """A host that holds a lock for as long as it has a session loaded."""
-
-    @abstractmethod
-    def lock_file(self, transcript: Transcript) -> Path | None:
-        """None for a copy of a log, which the host cannot have open."""
-
-    @contextmanager
-    def _lock(self, path: Path) -> Iterator[bool]:
-        with flock(path) as taken:
-            yield taken
-
-    def activity(self, transcript: Transcript, home: Home) -> Activity:
-        if (lock := self.lock_file(transcript)) is None or not is_locked(lock):
-            return Activity.STOPPED
-        if transcript.in_turn:
-            return Activity.BUSY
-        return Activity.IDLE
-
-    @contextmanager
-    def hold(self, transcript: Transcript, home: Home) -> Iterator[Path]:
-        if (lock := self.lock_file(transcript)) is None:
-            yield transcript.log.path
-            return
-        with self._lock(lock) as taken:
-            if not taken:
-                raise self.held()
-            yield transcript.log.path
-
-    def require_stopped(self, transcript: Transcript, home: Home) -> None:
-        """Holding the lock is proof enough."""

@@ -9,10 +9,11 @@ import pytest
 
 import shake_core as core
 from shake_core import Held, Refused, Role, Session, Settings
-from shake_core.model.context import Binding, Flight
+from shake_core.model.context import Binding, Flight, Mark
+from shake_core.rules.optional import paste_key
 from tests.real.conftest import on
 from tests.support.agents.agent import until
-from tests.support.story import STORY, Call, Look, Run, Say, Think, bulk
+from tests.support.story import STORY, Call, Look, Run, Say, bulk
 
 pytestmark = pytest.mark.real_host
 
@@ -78,23 +79,21 @@ def test_dsh_is_busy_while_it_compacts(agent):
 def test_thinking_that_claude_would_reject_is_never_left_behind_an_edit(agent):
     agent.use_model("claude-opus-5-6")
     agent.model.binds_thinking = True
-    request = agent.play()
+    request = agent.play(STORY[3:] * 2)
     assert all(item.id for item in request.of("thinking")) and "drop_block" not in str(request.body)
-    with pytest.raises(Refused, match="thinking"):
-        core.apply(agent.session())
-
-    agent.say("Print more.", [Run("late.txt", bulk("LATE"))], [Say("Printed.")])
-    core.apply(everything(agent))
-    assert "LATE line" not in agent.say("What follows the last thinking can go.").text
     core.apply(everything(agent), deep=True)
-    assert not agent.say("So can all, once the thinking is folded too.", [Think("Anew."), Say("OK.")]).of(
-        "thinking"
-    )
+    assert not agent.say("All the thinking was folded too.").of("thinking")
+
+    agent.play(STORY[3:] * 2)
+    core.apply(everything(agent))
+    assert agent.say("Only what follows the last thinking could go.").text.count("RECENT0 line 0000") == 1
+    with pytest.raises(Refused, match="thinking"):
+        core.apply(everything(agent))
 
 
 @on("dsh")
 @pytest.mark.parametrize(
-    ("model", "binding"), [("claude-sonnet-4-5", Binding.FREE), ("claude-opus-5-6", Binding.DROPPED)]
+    ("model", "binding"), [("claude-sonnet-4-5", Binding.FREE), ("claude-opus-5-5", Binding.DROPPED)]
 )
 def test_a_claude_that_takes_old_thinking_or_drops_it_is_shaken(agent, model, binding):
     agent.configure(
@@ -115,13 +114,14 @@ def test_a_claude_that_takes_old_thinking_or_drops_it_is_shaken(agent, model, bi
 def test_round_upon_round_dsh_sends_what_shake_counts_and_no_empty_message(agent, api):
     if api:
         agent.use_model("gpt-5.5", api)
-    for round_ in range(3):
+    for round_ in range(2):
         with agent.running():
-            for turn in range(6):
+            for turn in range(10 - 4 * round_):
                 name = f"R{round_}T{turn}"
                 agent.say(f"Read {name}.", [Run("file.txt", bulk(name))], [Say(bulk("Answer", 30))])
-        core.apply(everything(agent), deep=round_ != 1)
+        core.apply(everything(agent), deep=True)
     context = agent.session().context
+    assert any(each.mark is Mark.DIGEST and not each.text for each in context.messages)
     request = agent.say("Go on.")
     sent = [item.text for item in request.items if item.role == "user" and item.kind == "text"]
     assert sent == [*user_side(context), "Go on."] and request.is_paired()
@@ -136,10 +136,10 @@ def test_a_paste_and_an_image_leave_a_prompt_and_come_back(agent):
         until(lambda: agent.model.requests and agent._turns() and not agent.session().transcript.in_turn)
         before = agent.play()
     session = agent.session()
-    plan = session.plan()
-    core.apply(session, session.plan(choices={each.key: True for each in plan.candidates}))
+    prompt = next(each for each in session.context.messages if each.role is Role.USER)
+    core.apply(session, session.plan(choices={paste_key(prompt): True}))
     shaken = agent.say("Go on.")
-    assert "PASTED line 0150" not in shaken.text and not shaken.images
+    assert "PASTED line 0150" not in shaken.text and "ALPHA line" not in shaken.text and not shaken.images
     core.undo(agent.session())
     undone = agent.say("Go on.")
     assert bulk("PASTED", 300) in undone.text and undone.images == before.images != []

@@ -7,13 +7,11 @@ import shutil
 import pytest
 
 import shake_core as core
-from shake_core import HOSTS, Home, LogError, Refused, Result, Session, Settings
+from shake_core import LogError, Refused, Result, Session, Settings
 from shake_core.hosts.dsh.acceptance import check_batch
-from shake_core.hosts.dsh.setup import DshSetup
 from shake_core.log.file import LogFile
 from shake_core.model.records import encode_lines
 from shake_core.operations.drafting import draft, freeze
-from shake_core.store.config import load_settings
 from tests import fixtures
 from tests.support.plugin import leave_request
 from tests.support.scribes import DshScribe
@@ -161,80 +159,3 @@ def test_a_newer_format_is_refused_and_so_is_a_write_to_a_superseded_file(dsh):
             Session(name)
     with pytest.raises(Refused, match="DSH now uses"):
         core.apply(dsh.session())
-
-
-@pytest.fixture
-def setup(home):
-    (home / ".dsh").mkdir()
-    return DshSetup(HOSTS["dsh"], home / ".dsh", Home.default())
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        None,
-        "",
-        "# Only a comment\n",
-        "# Your overrides\n[]\n",
-        "[]",
-        "\ufeff# Windows\r\n[] # none yet\r\n",
-        "---\n- id: a\n  config: !!js '1 + 1'",
-        "  - id: indented\n    list: []\n\n# 最后\n",
-    ],
-)
-def test_install_is_repeatable_and_uninstall_restores_the_patch_file(setup, home, text):
-    patch = home / ".dsh" / "cordis.patch.yml"
-    if text is not None:
-        patch.write_bytes(text.encode())
-        patch.chmod(0o640)
-    setup.install()
-    once = patch.read_bytes()
-    setup.install()
-    assert patch.read_bytes() == once and once.count(b"id: shake-bridge") == 1 and setup.installed()
-    assert not any(line.startswith(b"[]") for line in once.splitlines())
-    setup.uninstall()
-    assert not setup.installed() and not (home / ".dsh" / "shake").exists()
-    assert (
-        not patch.exists()
-        if text is None
-        else (patch.read_bytes(), patch.stat().st_mode & 0o777) == (text.encode(), 0o640)
-    )
-
-
-@pytest.mark.parametrize(
-    ("before", "edit", "after"),
-    [
-        ("[]\n", lambda text: text + "- id: new\n", "#shake#[]\n- id: new\n"),
-        ("- id: old", lambda text: text + "- id: new\n", "- id: old\n- id: new\n"),
-        ("# Mine\n- id: old\n", lambda text: text.replace("- id: old\n", ""), "# Mine\n[]\n"),
-    ],
-)
-def test_uninstall_leaves_a_list_whatever_the_user_did_meanwhile(setup, home, before, edit, after):
-    patch = home / ".dsh" / "cordis.patch.yml"
-    patch.write_text(before)
-    setup.install()
-    patch.write_text(edit(patch.read_text()))
-    setup.uninstall()
-    assert patch.read_text() == after
-
-
-@pytest.mark.parametrize("text", ["[{id: flow}]\n", "key: value\n", "- id: a\n...\n"])
-def test_a_patch_file_that_cannot_be_extended_is_left_alone(setup, home, text):
-    (home / ".dsh" / "cordis.patch.yml").write_text(text)
-    with pytest.raises(Refused, match="not a YAML list"):
-        setup.install()
-    assert [path.read_text() for path in (home / ".dsh").iterdir()] == [text]
-
-
-def test_install_takes_over_the_plugins_settings_and_says_how_to_remove_it(setup, home):
-    profile = home / ".dsh" / "profiles" / "web"
-    profile.mkdir(parents=True)
-    (profile / "package.json").write_text('{"dependencies": {"dsh-shake": "1.0.0"}}')
-    (profile / "cordis.patch.yml").write_text(
-        "- id: other\n  config: {readMaxLimit: 1}\n"
-        "- id: shake\n  config:\n    protectedTokens: 1\n    toolTextMinTokens: "
-        "2\n    # toolTextMinTokens: 9\n"
-        "    assistantBlockMinTokens: 3\n    readDefaultLimit: 4\n    readMaxLimit: 5\n"
-    )
-    assert "dsh plugin --profile web remove dsh-shake" in setup.install()
-    assert load_settings(Home.default().config_file) == Settings(1, 2, 3, 4, 5)

@@ -18,6 +18,7 @@ export class Shaker {
   /** Set while a turn is open only to run a `/shake`. */
   #emptyTurn
   #toldOfDeath = false
+  #wasLate = false
   /** The line of this turn that matters most: a failure, or else the last. */
   #lineOfTurn
 
@@ -41,10 +42,7 @@ export class Shaker {
     const { due, text } = await this.ask({ op: 'command', input, attachments })
     if (!due) return success(text)
     const agent = this.#agent
-    // Waking the agent would also send whatever waits in its inbox.
-    if (agent.status !== 'idle' || agent.phase?.kind !== 'idle' || agent.inbox.hasPending || !agent.wakeDriver) {
-      return success((await this.ask({ op: 'defer', why: 'busy' })).text)
-    }
+    if (!canOpenEmptyTurn(agent)) return this.#defer()
     // DSH accepts a shake only inside a turn, and counts turns in memory, so the turn has to be its own.
     const turn = this.#emptyTurn = {}
     agent.wakeDriver()
@@ -52,7 +50,7 @@ export class Shaker {
     this.#emptyTurn = undefined
     // A turn without a step does not look for a prompt that came meanwhile.
     if (agent.inbox.hasPending && turn.signal?.aborted === false) agent.wakeDriver()
-    return turn.line ?? success((await this.ask({ op: 'defer', why: 'busy' })).text)
+    return turn.line ?? this.#defer()
   }
 
   /** Returns whether the step is to go ahead. It never throws, since that would cost the user's prompt. */
@@ -73,7 +71,7 @@ export class Shaker {
     // The core may be working out a figure, or be broken; only a reason justifies waiting for it.
     if (!stored && moment !== 'compaction' && (this.#core.busy || (this.#toldOfDeath && moment === 'step'))) return false
     const askedFor = stored && !stored.automatic
-    const wait = { signal, over: false, lastChance: Boolean(stored) }
+    const wait = { signal, over: false }
     const before = this.#session.surface.replaceGeneration
     const prompt = new HeldPrompt(this.#agent, messages)
     const work = this.#checkAndRun(moment, wait, prompt)
@@ -134,9 +132,11 @@ export class Shaker {
   async #run(wait) {
     for (let tries = 1; tries <= TRIES; tries++) {
       const { seq, records, text } = await this.ask({ op: 'run', records: true, inTurn: true })
-      // The request has gone out meanwhile. A cold core gets another go at the next step, with warm caches.
-      if (wait.signal.aborted || (wait.over && !wait.lastChance)) return void await this.ask({ op: 'defer', why: 'busy' })
-      if (wait.over) break
+      // A core that was cold is warm now, so only the second late answer in a row is a failure.
+      const late = Boolean(wait.over) && !wait.signal.aborted
+      if (late && this.#wasLate) break
+      this.#wasLate = late
+      if (late || wait.signal.aborted) return void await this.#defer()
       if (records.length && seq !== this.#session.seq) continue // The records name seqs.
       this.#append(records)
       this.#forNextStep.push(...records.at(-1)?.nextStep ?? [])
@@ -145,6 +145,10 @@ export class Shaker {
       return success(text)
     }
     throw new Late(this.#config.late)
+  }
+
+  async #defer() {
+    return success((await this.ask({ op: 'defer', why: 'busy' })).text)
   }
 
   /** With no await, so that nothing comes between them. */
@@ -213,6 +217,12 @@ class HeldPrompt {
       console.error(`shake: ${error.message}`)
     }
   }
+}
+
+/** Waking an agent sends what waits in its inbox, and a subagent's last turn is its report. */
+function canOpenEmptyTurn(agent) {
+  const idle = agent.phase?.kind === 'idle' && !agent.inbox.hasPending
+  return idle && Boolean(agent.wakeDriver) && agent.session.header.origin !== 'subagent'
 }
 
 function success(text) {
