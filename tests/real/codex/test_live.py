@@ -67,17 +67,14 @@ def test_settings_and_what_is_typed_outlive_the_reload(codex):
         assert all(after.body[key] == before.body[key] for key in ("model", "reasoning"))
         assert len(after.body["input"]) == len(before.body["input"]) + 2
 
-        # Typed during a turn, it runs at once, and the turn goes on.
-        steps = [
-            *reading("BETA", "GAMMA")[:2],
-            lambda _: ui.wait_for("removed", times=2) or [],
-            [Say("Done.")],
-        ]
+        # Typed during a turn, it runs after that step, and the turn goes on.
+        beta, gamma, delta, _ = reading("BETA", "GAMMA", "DELTA")
+        steps = [beta, gamma, lambda _: ui.wait_for("to be submitted") or delta, [Say("Done.")]]
         with ui.replying(*steps) as requests:
             ui.enter("Read more.")
             ui.until(lambda: len(codex.model.script) == 1)
             ui.enter("shake")
-        assert [seen(request) for request in requests[2:]] == [{"BETA", "GAMMA"}, {"GAMMA"}]
+        assert "BETA" in seen(requests[2]) - seen(requests[3]) and "DELTA" in seen(requests[3])
     assert_sound(codex)
 
 

@@ -188,7 +188,11 @@ class Interface(Tmux):
         agent = self._agent
         agent.id = agent.id or next(iter(dict(agent.host.logs(agent.folder))))
         with suppress(KeyError, FileNotFoundError):  # It is in the archive for a moment during a reload.
-            return not agent.session().transcript.in_turn and "esc to interrupt)" not in self.screen()
+            log = agent.log.read_bytes()
+            return (
+                log.rfind(b'"task_complete"') > log.rfind(b'"task_started"')
+                and "esc to interrupt)" not in self.screen()
+            )
         return False
 
     def lines(self):

@@ -2,23 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 
 from shake_core.hosts.codex import locks, rollouts
 from shake_core.hosts.codex.live.daemon import Daemon
 from shake_core.hosts.codex.live.desk import Desk
-from shake_core.hosts.codex.live.errand import Errand
+from shake_core.hosts.codex.live.errand import Errand, current_errand
 from shake_core.hosts.transcript import Transcript
 from shake_core.model.errors import Held, Refused
 from shake_core.model.language import tr
 from shake_core.store.home import Home
-
-current_errand: ContextVar[Errand | None] = ContextVar("current_errand", default=None)
-"""Set by a process of shake's while it asks the core to write, so that it can add the receipt afterwards."""
-
-lock_is_ours = ContextVar("lock_is_ours", default=False)
-"""Set by one that has taken the thread's lock already."""
 
 
 @contextmanager
@@ -29,7 +22,7 @@ def hold(transcript: Transcript, home: Home, held: Held) -> Iterator[Path]:
         if errand := current_errand.get():
             yield stack.enter_context(errand.holding())
             return
-        for folder in [] if lock_is_ours.get() else locks.folders_that_may_hold(transcript):
+        for folder in [] if locks.already_taken.get() else locks.folders_that_may_hold(transcript):
             _require_current(folder, thread, log)
             if stack.enter_context(locks.taking(folder, thread)):
                 _require_current(folder, thread, log)

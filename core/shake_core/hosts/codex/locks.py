@@ -4,6 +4,7 @@ folder.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from shake_core.hosts.codex import rollouts
@@ -11,6 +12,9 @@ from shake_core.hosts.flock import flock
 from shake_core.hosts.transcript import Transcript
 
 _LOCKS = "thread-writer-locks"
+
+already_taken = ContextVar("already_taken", default=False)
+"""Set by a process that has the thread's lock when it asks the core to write."""
 
 
 def lock_file(folder: Path, thread: str) -> Path:

@@ -8,13 +8,14 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from shake_core.hosts.callback import MODULE, shim_config
 from shake_core.hosts.codex.live.desk import Desk
 from shake_core.hosts.codex.live.hook import COMMAND_SECONDS
 from shake_core.hosts.codex.live.server import FOOTER_TOOL
-from shake_core.hosts.codex.toml_text import TomlText
+from shake_core.hosts.codex.toml_text import Key, TomlText
 from shake_core.hosts.edits import apply_edits, content_of
 from shake_core.hosts.host import Host, Problem
 from shake_core.hosts.json_text import JsonText
@@ -151,8 +152,12 @@ class CodexSetup:
         chosen = config.get(("tui", "status_line")) is not None or config.get(_PROVIDER) is not None
         if chosen or config.get(_FOOTER_FEATURE) is False:
             return False
-        enabled = config.get(_FOOTER_FEATURE) or config.put(_FOOTER_FEATURE, True)
-        return bool(enabled) and config.put(_PROVIDER, _OUR_FOOTER)
+        needed: dict[Key, object] = {
+            _PROVIDER: _OUR_FOOTER,
+            **({} if config.get(_FOOTER_FEATURE) else {_FOOTER_FEATURE: True}),
+        }
+        has_room = all(copy(config).put(*setting) for setting in needed.items())
+        return has_room and all(config.put(*setting) for setting in reversed(needed.items()))
 
     def _place_hooks(self, hooks: JsonText) -> None:
         """One that is right already stays in its place, since Codex remembers trust by position."""

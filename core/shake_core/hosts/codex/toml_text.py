@@ -15,7 +15,7 @@ from shake_core.model.errors import Refused
 from shake_core.model.language import tr
 from shake_core.model.records import Record
 
-_MARK = " # shake"
+_MARK = " # added by `shake install`"
 _MADE_HERE = "# shake made this file."
 _BOM = "\ufeff"
 

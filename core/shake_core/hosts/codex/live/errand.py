@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from uuid import uuid4
 
@@ -132,3 +133,7 @@ class Errand:
     def _archived_log(self) -> Path | None:
         log = self._desk.folder / rollouts.ARCHIVE / Path(self.owed.log).name
         return log.resolve() if log.exists() else None
+
+
+current_errand: ContextVar[Errand | None] = ContextVar("current_errand", default=None)
+"""Set by the keeper while it asks the core to write, so that it can add the receipt before it unarchives."""

@@ -97,8 +97,6 @@ def _after_exit(ask: Ask, desk: Desk, event: Record) -> None:
         return
     if not log or not Path(log).exists() or os.fork():
         return
-    from shake_core.hosts.codex.holding import lock_is_ours
-
     os.setsid()
     for descriptor in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
@@ -107,6 +105,6 @@ def _after_exit(ask: Ask, desk: Desk, event: Record) -> None:
         pass
     with locks.taking(desk.folder, thread) as taken:
         if taken and ask({"op": "check", "log": log, "moment": "turn-end"}).get("due"):
-            lock_is_ours.set(True)
+            locks.already_taken.set(True)
             ask({"op": "run", "log": log})
     ask({"op": "ended", "log": log})

@@ -5,7 +5,6 @@ A thread's MCP server cannot do this, since a reload ends it.
 """
 
 import json
-import re
 import subprocess
 import time
 from contextlib import closing, suppress
@@ -13,12 +12,11 @@ from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 from threading import Event, RLock, Thread
 
-from shake_core.hosts.codex.holding import current_errand
-from shake_core.hosts.codex.live import chat
+from shake_core.hosts.codex.live import chat, interfaces
 from shake_core.hosts.codex.live.commands import block, said, typed_command
 from shake_core.hosts.codex.live.daemon import Daemon, DaemonError, DaemonGone
 from shake_core.hosts.codex.live.desk import Desk
-from shake_core.hosts.codex.live.errand import Errand
+from shake_core.hosts.codex.live.errand import Errand, current_errand
 from shake_core.hosts.codex.live.hook import KEEPER_LOCK, SOCKET, schedule_for_exit
 from shake_core.hosts.codex.live.recovery import recover
 from shake_core.hosts.flock import flock
@@ -34,7 +32,6 @@ _ERRAND_SECONDS = 30
 _TURN_END_SECONDS = 10
 _DECISION_SECONDS = 1.2
 """A request is held back only if that is decided this soon, which leaves time for the shake itself."""
-_MORE_THAN_TEXT = re.compile(r"\[(?:Image|Audio|File) #\d+\]|(?:^|\s)[$@][A-Za-z]")
 
 
 class _Watched:
@@ -50,6 +47,9 @@ class _Watched:
         """Remarks that were not worth a reload. They are shown with the next prompt."""
         self.deferral = ""
         """Likewise, why a request is waiting."""
+        self.had_to_wait = False
+        self.terminals: list[str] | None = None
+        """Those of Codex's interfaces, while a reload waits for them to be quiet."""
         self.figured: tuple[int, int] | None = None
 
     def catch_up(self) -> Record:
@@ -108,8 +108,7 @@ class Keeper:
         """A prompt that can be sent again just as it is waits for a shake that is due."""
         joins_a_turn = chat.awaits_reply(Path(watched.log), event["turn_id"])
         resumes = watched.errand and watched.errand.owed.unfinished_turn
-        may_wait = not (joins_a_turn or resumes) and _is_plain_text(event["prompt"])
-        if may_wait and self._is_due_in_time(watched, event, "prompt"):
+        if not (joins_a_turn or resumes) and self._is_due_in_time(watched, event, "prompt"):
             self._begin_errand(watched, prompt=event["prompt"])
             return block(tr("shake: Shaking first. Your prompt follows by itself."))
         return watched.catch_up()
@@ -121,7 +120,11 @@ class Keeper:
         return watched.catch_up()
 
     def _is_due_in_time(self, watched: _Watched, event: Record, moment: str) -> bool:
-        return self._can_run(watched, moment) and time.time() < event["asked"] + _DECISION_SECONDS
+        return (
+            self._can_run(watched, moment)
+            and ("prompt" not in event or interfaces.is_plain_text(event["prompt"], self._desk.folder))
+            and time.time() < event["asked"] + _DECISION_SECONDS
+        )
 
     def _can_run(self, watched: _Watched, moment: str) -> bool:
         """Whether a request is due, and a reload would lose nothing."""
@@ -129,6 +132,7 @@ class Keeper:
         if (text := said(answer)) and text not in watched.unsaid:
             watched.unsaid.append(text)
         if answer.get("due") and (obstacle := self._daemon.obstacle(watched.id)):
+            watched.had_to_wait = True
             watched.deferral = said(self._ask(watched, "defer", why=obstacle)) or watched.deferral
             return False
         return bool(answer.get("due"))
@@ -153,7 +157,7 @@ class Keeper:
         for thread in loaded:
             self._watch(thread)
         for watched in self._watched():
-            with watched.lock, suppress(Held):
+            with watched.lock, suppress(DaemonError):
                 self._look_at(watched)
 
     def _look_at(self, watched: _Watched) -> None:
@@ -164,17 +168,28 @@ class Keeper:
             if watched.errand and time.monotonic() > watched.errand.began + _TURN_END_SECONDS:
                 self._finish_errand(watched)
             return
-        moment = "turn-end" if watched.turn_ended and not watched.last_was_command else "idle"
+        # A turn that a hook of ours has stopped has been decided on already.
+        is_news = watched.turn_ended and not (watched.last_was_command or watched.errand)
+        moment = "turn-end" if is_news else "idle"
         watched.turn_ended = False
-        try:
-            if self._can_run(watched, moment):
+        with suppress(Held, DaemonError):
+            if not self._can_run(watched, moment):
+                watched.terminals = None
+            elif watched.errand or not self._would_drop_keys(watched, unasked=is_news or watched.had_to_wait):
                 self._run_request(watched)
-        finally:
-            self._finish_errand(watched)
+        self._finish_errand(watched)
         self._refresh_figure(watched)
 
+    def _would_drop_keys(self, watched: _Watched, *, unasked: bool) -> bool:
+        """A reload that the user does not expect now waits for a pause in their typing, or for their
+        prompt.
+        """
+        if unasked and watched.terminals is None:
+            watched.terminals = interfaces.terminals(self._desk.folder)
+        return interfaces.may_be_typing(watched.terminals or ())
+
     def _run_request(self, watched: _Watched) -> None:
-        errand = self._begin_errand(watched)
+        errand, watched.had_to_wait = self._begin_errand(watched), False
         token = current_errand.set(errand)
         try:
             answer = self._ask(watched, "run")
@@ -257,21 +272,3 @@ def keep(ask: Ask, desk: Desk) -> None:
             # Its output is a pipe only so that it is of the kind that a forked server takes over.
             with subprocess.Popen(desk.command("nursery"), stdin=subprocess.PIPE, stdout=subprocess.PIPE):
                 keeper.run()
-
-
-def _is_plain_text(prompt: str) -> bool:
-    """A hook is not told of attachments and mentions, but the text shows them. Only images that were given on
-    the command line leave no trace in it.
-    """
-    return not _MORE_THAN_TEXT.search(prompt) and not _was_just_started_with_an_image()
-
-
-def _was_just_started_with_an_image() -> bool:
-    import psutil
-
-    return any(
-        word.startswith(("-i", "--image"))
-        for process in psutil.process_iter(["name", "create_time"])
-        if "codex" in (process.info["name"] or "") and process.info["create_time"] > time.time() - 120
-        for word in process.as_dict(["cmdline"])["cmdline"] or ()
-    )
