@@ -8,7 +8,7 @@ caching again, or when it is free because the cache has expired, or when the hos
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Sequence
 from enum import StrEnum
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,6 +30,7 @@ WORTHWHILE = 4000
 _RESCUE_SHARE = 0.1
 """A shake that frees less of the context would only put a compaction off for a few steps."""
 
+_RECENTLY_REMOVED = 500
 _MANY_FETCHES = 5
 _MOST_WIDENING = 16_000
 """The most tokens that fetching back adds to the protected window."""
@@ -67,8 +68,7 @@ class Situation(Struct, frozen=True):
     kept: frozenset[str] = frozenset()
     """The keys of the messages that the user has chosen to keep, or has put back."""
     removed: Container[str] = frozenset()
-    """The subjects of the calls whose text has been removed."""
-    seq: int = 0
+    """The subjects of the calls whose text has lately been removed."""
 
 
 class Advice(Struct, frozen=True):
@@ -96,8 +96,8 @@ def advise(situation: Situation, count: Count) -> Advice:
 
 
 def subjects_of(labels: Iterable[str]) -> set[str]:
-    """For `Situation.removed`, from the labels of fragments, which start with the tool's name."""
-    return {label.partition(" ")[2] for label in labels}
+    """`Situation.removed`, from the labels of fragments, newest first. Each starts with a tool name."""
+    return {label.partition(" ")[2] for label in islice(labels, _RECENTLY_REMOVED)}
 
 
 def _rescue(situation: Situation, count: Count) -> Advice:
@@ -134,9 +134,9 @@ def _needs(situation: Situation) -> tuple[Settings, set[int]]:
 def _plan(situation: Situation, count: Count, settings: Settings, needed: Iterable[int]) -> Plan:
     context = situation.context
     kept = [*situation.kept, *(context.messages[index].key for index in needed)]
-    choices = dict.fromkeys(kept, False)
+    choices, seq = dict.fromkeys(kept, False), context.epoch + 1
     return make_plan(
-        context, settings, count, deep=True, choices=choices, seq=situation.seq, part_tokens=situation.weights
+        context, settings, count, deep=True, choices=choices, seq=seq, part_tokens=situation.weights
     )
 
 

@@ -130,6 +130,7 @@ class Shaker(Pruner):
         self._tokens: list[int] = []
         self._context = replace(stretch.context, messages=self._messages, calls=self._calls, epoch=0)
         """It grows with those lists, so that a step need not copy them."""
+        self._labels: list[str] = []
         self._removed: set[str] = set()
 
     def add(self, message: Message, call: Part | None, weights: Sequence[int]) -> None:
@@ -156,7 +157,6 @@ class Shaker(Pruner):
             prices,
             self._settings,
             removed=self._removed,
-            seq=self._context.epoch + 1,
         )
         if not (plan := advise(situation, self._count).plan):
             return None
@@ -167,7 +167,8 @@ class Shaker(Pruner):
     def _carry_out(self, plan: Plan) -> None:
         for candidate in plan.selected:
             self.gone.update(message.key for message in self._messages[candidate.start : candidate.stop])
-            self._removed |= subjects_of(cut.label for cut in candidate.cuts)
+            self._labels += [cut.label for cut in candidate.cuts]
+        self._removed = subjects_of(reversed(self._labels))
         messages = shaken(plan, self._context.epoch + 1)
         known = dict(zip(map(id, self._messages), self._weights, strict=True))
         changed = [message for message in messages if id(message) not in known]

@@ -26,9 +26,9 @@ def advise(session: Session, moment: Moment, now: int | None = None) -> Advice:
             session.measurer.prices(context),
             session.settings,
             frozenset(kept | undone(context, ledger)),
-            subjects_of(fragment.label for fragment in ledger.fragments.values()),
-            session.transcript.position(in_turn=False),
+            subjects_of(fragment.label for fragment in reversed(ledger.fragments.values())),
         )
         advice = auto.advise(situation, session.count)
-        session.save_counts()
+        if moment is not Moment.STEP:  # The file grows with the session, and is written whole.
+            session.save_counts()
         return advice

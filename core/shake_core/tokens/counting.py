@@ -13,6 +13,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from shake_core.model.callbacks import Count, Progress
 from shake_core.model.errors import ShakeError
+from shake_core.model.language import tr
 from shake_core.store.files import write_atomically
 from shake_core.store.home import Home
 
@@ -59,7 +60,7 @@ class CountingProcess:
                 counts: list[int] = marshal.load(answers)
             except (OSError, EOFError, ValueError):
                 self.close()
-                raise ShakeError("The token counter stopped unexpectedly; try again.") from None
+                raise ShakeError(tr("The token counter stopped unexpectedly; try again.")) from None
             return counts
 
     def close(self) -> None:
