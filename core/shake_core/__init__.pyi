@@ -68,6 +68,7 @@ from .rules.replay import Point as Point
 from .rules.replay import Replay as Replay
 from .rules.replay import total_of as total_of
 from .rules.replay_pruning import Policy as Policy
+from .rules.survey import is_prompt as is_prompt
 from .rules.thinking import ThinkingLoss as ThinkingLoss
 from .rules.tools import short_name as short_name
 from .rules.tools import subject as subject

@@ -1,5 +1,6 @@
 """The review screen, driven by keys, in the smallest size and a large one."""
 
+import re
 import threading
 
 import pytest
@@ -17,7 +18,7 @@ from tests.support.live import running
 from tests.support.plugin import leave_request
 from tests.support.screens import app_for, burst, drawn, eventually, opened, press, settle, toast
 from tests.support.scribes import SCRIBES, DshScribe
-from tests.support.story import STORY, Call, Look, Run, Say, bulk
+from tests.support.story import STORY, Call, Look, Run, Say, Think, bulk
 
 
 @pytest.fixture(params=[(80, 24), (200, 50)], ids=["80x24", "200x50"])
@@ -151,6 +152,50 @@ async def test_the_screen_follows_a_live_session(dsh, size):
         core.apply(dsh.session())
         await eventually(pilot, lambda: screen.review.status.request is None and screen.review.fragments)
         assert screen.timeline.index == index and screen.review.state(index) is State.REMOVED
+
+
+async def test_a_hands_the_shake_to_an_idle_host_and_says_when_it_has_run(dsh):
+    dsh.session().setup.install()
+    before = dsh.log.read_bytes()
+    async with opened(dsh.log) as pilot:
+        with running(dsh):
+            await eventually(pilot, lambda: "running, idle" in drawn(pilot))
+            await press(pilot, "a")
+            assert "next model request" in pilot.app.screen.text
+            await press(pilot, "y")
+            assert "PENDING" in drawn(pilot) and dsh.log.read_bytes() == before
+        core.apply_pending(dsh.session())
+        await eventually(pilot, lambda: "The request has run" in toast(pilot))
+
+
+async def test_read_only_clears_when_its_cause_has_gone(dsh, monkeypatch):
+    async with opened(dsh.log) as pilot:
+        with monkeypatch.context() as meanwhile:
+            meanwhile.setattr(core.Session, "read_only", "The parent's log is missing.")
+            await eventually(pilot, lambda: "READ ONLY" in drawn(pilot))
+        await eventually(pilot, lambda: "a applies" in drawn(pilot))
+
+
+async def test_the_confirmation_gives_all_the_thinking_that_is_lost():
+    steps = [[Think(bulk("THOUGHT", 30)), Run(f"file{n}.txt", bulk("X", 40))] for n in range(12)]
+    scribe = SCRIBES["claude-code"]().play([("Go.", [*steps, [Say("Done.")]]), *STORY[3:]])
+    before = scribe.session().plan(deep=True)
+    async with opened(scribe.log, deep=True) as pilot:
+        await press(pilot, "a")
+        said = int(
+            re.search(r"~([\d,]+) tokens of thinking go for good", pilot.app.screen.text)[1].replace(",", "")
+        )
+        await press(pilot, "y", "n", "U", "y")
+    gone = before.total - scribe.session().plan().total
+    assert gone > 3000 and said == pytest.approx(before.forecast.meter.scale(gone), rel=0.02)
+
+
+async def test_the_screen_warns_before_it_resumes_a_foreign_log(home, tmp_path, monkeypatch):
+    (home / "pi").touch(0o755)
+    monkeypatch.setenv("PATH", str(home))
+    async with opened(SCRIBES["pi"](1, str(tmp_path), tmp_path / "sent").play().log) as pilot:
+        await press(pilot, "R")
+        assert "not in your pi folder" in pilot.app.screen.text and str(tmp_path) in pilot.app.screen.text
 
 
 async def test_a_failure_is_shown_until_it_is_cleared(dsh, size):

@@ -5,7 +5,9 @@ import re
 import pytest
 
 import shake_core as core
-from shake_core import Kind, Reason
+from shake_core import Context, Kind, Message, Part, PartKind, Reason, Role
+from shake_core.model.context import Traits
+from shake_tui.ui.outline import make_outline
 from shake_tui.ui.widgets.timeline_rows import FIXED_LINE
 from tests.support.screens import drawn, opened, press, toast
 from tests.support.scribes import SCRIBES
@@ -123,3 +125,29 @@ async def test_undo_is_advised_only_where_it_will_work(host, undoable):
         assert ("u puts it back" in drawn(pilot)) == ("u undo" in drawn(pilot)) == undoable
         await press(pilot, "j", "enter")
         assert ("u undo" in drawn(pilot)) == undoable
+
+
+def test_work_that_goes_on_from_a_summary_is_a_turn_too():
+    def message(key, role, kind=PartKind.TEXT):
+        return Message(
+            key, role, (Part(kind, "text", key, (), call_id="call"),), "call" * (role is Role.TOOL)
+        )
+
+    roles = [Role.SYSTEM, Role.SYSTEM, Role.ASSISTANT, Role.TOOL, Role.USER, Role.ASSISTANT]
+    messages = [
+        message(str(at), role, PartKind.CALL if at == 2 else PartKind.TEXT) for at, role in enumerate(roles)
+    ]
+    outline = make_outline(Context.of(messages, Traits()), [[1]] * len(messages))
+    assert [[row.members for row in turn.rows] for turn in outline.turns] == [[[0, 1], [2, 3]], [[4], [5]]]
+
+
+async def test_an_earlier_shake_that_could_be_undone_does_not_vouch_for_the_last():
+    scribe = SCRIBES["dsh"]().play()
+    core.apply(scribe.session())
+    session = scribe.play(long_session(3, 30)).session()
+    earlier = {message.key: False for message in session.context.messages if message.refs}
+    core.apply(session, session.plan(deep=True, choices=earlier))
+    async with opened(scribe.log) as pilot:
+        assert (
+            pilot.app.screen.review.undoable and "SHAKEN" in drawn(pilot) and "U undoes" not in drawn(pilot)
+        )

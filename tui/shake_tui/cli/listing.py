@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 import shake_core as core
-from shake_core import HOSTS, Home, Session, ShakeError, tr, tr_later
+from shake_core import HOSTS, Home, Refused, Session, ShakeError, tr, tr_later
 from shake_tui.cli import options, output
 from shake_tui.cli.parsing import command
 from shake_tui.format import json_output, reports
@@ -82,14 +82,13 @@ def list_(
 
 
 def _measure(entries: Sequence[Entry]) -> None:
-    home = Home.default()
-    try:
-        settings = core.load_settings(home.config_file)
-    except core.Refused as mistake:  # Ids are still of use, such as for reading back.
-        output.remark(str(mistake))
-        return
+    remarks = set()
     for entry in output.with_progress(entries, tr("Measuring"), lambda entry: entry.listing.size):
         try:
-            entry.measure(Session(entry.listing.path, home=home, settings=settings))
+            entry.measure(Session(entry.listing.path))
+        except Refused as reason:  # Such as a mistake in the settings. The ids are still of use.
+            remarks.add(str(reason))
         except (ShakeError, OSError):  # Opening it says what is wrong.
             entry.state = DAMAGED
+    for remark in sorted(remarks):
+        output.remark(remark)

@@ -8,7 +8,7 @@ import msgspec
 
 import shake_core as core
 from shake_core import Fragment, Plan, Request, Session, tr
-from shake_tui.format.sessions import Entry, Replayed
+from shake_tui.format.sessions import Entry, Replayed, Sizes
 
 Json = dict[str, Any]
 
@@ -61,14 +61,13 @@ def sessions(entries: Sequence[Entry]) -> list[Json]:
             "path": str(entry.listing.path),
             "modified": datetime.fromtimestamp(entry.listing.modified, UTC).isoformat(timespec="seconds"),
             "bytes": entry.listing.size,
-            **_sizes(entry),
+            **_sizes(entry.standard, entry.deep),
         }
         for entry in entries
     ]
 
 
-def _sizes(entry: Entry) -> Json:
-    standard, deep = entry.standard, entry.deep
+def _sizes(standard: Sizes | None, deep: Sizes | None) -> Json:
     return {
         "totalTokens": standard and standard.total,
         "savedTokens": standard and standard.saved,
@@ -81,9 +80,8 @@ def _sizes(entry: Entry) -> Json:
 def status(checkup: "core.Checkup", session: Session | None) -> Json:
     data: Json = msgspec.to_builtins(checkup)
     if session:
-        entry = Entry(core.Listing(session.host, session.id, session.path, 0, 0))
-        entry.measure(session)
-        data["session"] = {"host": session.host.name, "sessionId": session.id, **_sizes(entry)}
+        sizes = _sizes(Sizes.of(session.plan()), Sizes.of(session.plan(deep=True)))
+        data["session"] = {"host": session.host.name, "sessionId": session.id, **sizes}
     return data
 
 

@@ -2,7 +2,19 @@
 
 import json
 
-from shake_core import Mark, Message, Part, PartKind, Role, one_line, short_name, subject, tr, tr_later
+from shake_core import (
+    Mark,
+    Message,
+    Part,
+    PartKind,
+    Role,
+    one_line,
+    short_name,
+    subject,
+    tr,
+    tr_count,
+    tr_later,
+)
 
 _SPEAKERS = {
     Role.SYSTEM: tr_later("system"),
@@ -22,17 +34,17 @@ def speaker(message: Message, call: Part | None) -> str:
 
 def label(message: Message, call: Part | None, cwd: str = "") -> str:
     """With `cwd`, paths are relative to it."""
-    if call and message.mark is not Mark.DIGEST:
+    if message.mark is Mark.DIGEST:
+        return tr_count("{count} fragment, folded", "{count} fragments, folded", len(message.refs))
+    if call:
         return subject(call, cwd=cwd) or one_line(message.text)
     text = next((part.text for part in message.parts if part.kind is PartKind.TEXT and part.text.strip()), "")
-    if message.excerpt or message.mark is Mark.DIGEST:
+    if message.excerpt:
         text = text.partition("\n")[2]  # The first line is the same marker on all of them.
     if text:
         return one_line(text, 200)
     if calls := [short_name(part.name) for part in message.parts if part.kind is PartKind.CALL]:
         return tr("calls {tools}", tools=", ".join(dict.fromkeys(calls)))
-    if message.mark is Mark.DIGEST:
-        return tr("folded away; nothing is sent in its place")
     return ", ".join(dict.fromkeys(part.name or part.kind for part in message.parts)) or tr("(empty)")
 
 

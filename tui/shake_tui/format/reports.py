@@ -4,14 +4,13 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 from os.path import commonprefix
-from pathlib import Path
 
 import shake_core as core
 from shake_core import Candidate, Fragment, Plan, Request, Session, clip, one_line, short, tr, tr_count
 from shake_tui.format import plans
 from shake_tui.format.columns import cells, cut, sentences, table
 from shake_tui.format.numbers import age
-from shake_tui.format.sessions import Entry, Replayed
+from shake_tui.format.sessions import Entry, Replayed, current_folder
 
 _SHORTEST_ID = 8
 _REPLAYS_SHOWN = 10
@@ -82,7 +81,7 @@ def sessions(entries: Sequence[Entry], ids: Sequence[str], width: int | None) ->
     if not entries:
         return tr("No session matches; `shake list` alone shows them all.")
     lengths = _unique_lengths(ids) if width else {}
-    here = Path.cwd().resolve()
+    here = current_folder()
     rows = [
         (
             "",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -62,9 +63,9 @@ class Entry:
     def is_under(self, folder: Path) -> bool:
         return bool(self.cwd) and _real(self.cwd).is_relative_to(folder)
 
-    def belongs_to(self, folder: Path) -> bool:
+    def belongs_to(self, folder: Path | None) -> bool:
         """Whether it was started in this folder, or at the root of a repository that the folder is in."""
-        if not self.cwd:
+        if not (self.cwd and folder):
             return False
         started = _real(self.cwd)
         return started == folder or (folder.is_relative_to(started) and (started / ".git").exists())
@@ -79,9 +80,16 @@ class Replayed:
     replay: "core.Replay"
 
 
+def current_folder() -> Path | None:
+    """None if it has been deleted."""
+    with suppress(OSError):
+        return Path.cwd().resolve()
+    return None
+
+
 def here_first(entries: Iterable[Entry]) -> list[Entry]:
     """The current folder's and then the others, each newest first."""
-    here = Path.cwd().resolve()
+    here = current_folder()
     return sorted(entries, key=lambda entry: (not entry.belongs_to(here), -entry.listing.modified))
 
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
-from shake_core import Context, Mark, Message, PartKind, Role
+from shake_core import Context, Mark, Message, PartKind, Role, is_prompt
+
+_SHAKES_OWN = (Mark.CONTROL, Mark.DIGEST)
 
 
 @dataclass(slots=True)
@@ -13,7 +16,7 @@ class Row:
     members: list[int]
     """That message, and those beside it that have no row of their own."""
     tokens: int
-    turn: "Turn | None"
+    turn: "Turn | None" = None
 
 
 @dataclass(slots=True)
@@ -47,30 +50,35 @@ def make_outline(context: Context, part_tokens: Sequence[Sequence[int]]) -> Outl
 
     rows: list[Row] = []
     row_of: list[Row] = []
-    turns: list[Turn] = []
     start = 0
     for index, message in enumerate(messages):
-        if index + 1 < len(messages) and _joins(message, messages[index + 1], answered):
-            continue
-        if is_prompt(message):
+        if index + 1 == len(messages) or not _joins(message, messages[index + 1], answered):
+            rows.append(Row(index, list(range(start, index + 1)), sum(tokens[start : index + 1])))
+            row_of += [rows[-1]] * (index + 1 - start)
+            start = index + 1
+    return Outline(rows, row_of, _group(rows, messages))
+
+
+def _group(rows: Sequence[Row], messages: Sequence[Message]) -> list[Turn]:
+    turns: list[Turn] = []
+    for row, following in zip_longest(rows, rows[1:]):
+        message = messages[row.index]
+        # After a compaction the work goes on from a summary, which then stands for the prompt.
+        resumes = (
+            not turns and message.role is Role.SYSTEM and following and _is_work(messages[following.index])
+        )
+        if is_prompt(message) or resumes:
             turns.append(Turn())
-        turn = turns[-1] if turns else None
-        row = Row(index, list(range(start, index + 1)), sum(tokens[start : index + 1]), turn)
-        rows.append(row)
-        row_of += [row] * len(row.members)
-        start = index + 1
-        if turn:
+        if turns:
+            turn = row.turn = turns[-1]
             turn.rows.append(row)
             turn.tokens += row.tokens
             turn.calls += message.role is Role.TOOL and message.mark is not Mark.DIGEST
-    return Outline(rows, row_of, turns)
+    return turns
 
 
-def is_prompt(message: Message) -> bool:
-    return message.role is Role.USER and not message.excerpt and message.mark not in _SHAKES_OWN
-
-
-_SHAKES_OWN = (Mark.CONTROL, Mark.DIGEST)
+def _is_work(message: Message) -> bool:
+    return message.role in (Role.ASSISTANT, Role.TOOL) and message.mark not in _SHAKES_OWN
 
 
 def _joins(message: Message, following: Message, answered: dict[int, int]) -> bool:

@@ -129,6 +129,15 @@ class Review:
     def can_undo(self, refs: Sequence[str]) -> bool:
         return not self.read_only and not self.undoable.isdisjoint(refs)
 
+    @property
+    def can_undo_last(self) -> bool:
+        """The last shake is the newest of which anything still stands in the context."""
+        standing = {ref for message in self.messages for ref in message.refs}
+        last = next(
+            (each.operation for each in reversed([*self.fragments.values()]) if each.ref in standing), ""
+        )
+        return self.can_undo([ref for ref, each in self.fragments.items() if each.operation == last])
+
     def tool(self, index: int) -> str:
         call = self.plan.context.calls[index]
         return call.name if call else ""

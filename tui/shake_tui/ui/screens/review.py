@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.widgets import Footer
 
-from shake_core import Progress, Refused, Session, tr, tr_later
+from shake_core import Progress, Refused, Session, ShakeError, tr, tr_later
 from shake_tui.ui.choosing import toggle, toggle_paste, toggle_turn
 from shake_tui.ui.keys import HELP, key
 from shake_tui.ui.review import Review
@@ -169,6 +169,8 @@ class ReviewScreen(Following):
                 self.choose(decide(review, self.timeline.index))
             except Refused as reason:
                 self.tell(str(reason))
+            except ShakeError as error:  # Weighing a turn or a paste may have to count.
+                self.complain(error)
 
     def action_candidate(self, direction: int) -> None:
         if self.review and not self.timeline.next_candidate(direction):

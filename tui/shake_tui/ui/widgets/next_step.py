@@ -60,7 +60,7 @@ def _words(review: Review) -> tuple[str, str, str]:
     if review.deep_saving:
         deeper = tr("A deep shake would free ~{tokens:,} tokens; d shows it.", tokens=review.deep_saving)
     if review.fragments and not plan.selected:
-        undo = tr("U undoes the last shake.") if review.can_undo(list(review.fragments)) else ""
+        undo = tr("U undoes the last shake.") if review.can_undo_last else ""
         return tr("SHAKEN"), sentences(tr("r reads what left."), undo, deeper), "removed"
     hint = tr("Space or A selects candidates.") if plan.candidates else tr("w tries other thresholds.")
     return (tr("TRY DEEP") if deeper else tr("NO CLEANUP NEEDED")), sentences(deeper, hint), "removed"

@@ -4,10 +4,10 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from shake_core import Candidate, Reason, Role, clip, short, tr, tr_count
+from shake_core import Candidate, Reason, Role, clip, is_prompt, short, tr, tr_count
 from shake_tui.format import messages
 from shake_tui.format.numbers import within
-from shake_tui.ui.outline import Row, Turn, is_prompt
+from shake_tui.ui.outline import Row, Turn
 from shake_tui.ui.review import Review, State
 from shake_tui.ui.theme import Ink
 from shake_tui.ui.widgets.cells import bar, fit, left, right, ruled
