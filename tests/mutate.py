@@ -20,7 +20,10 @@ GROUPS = {
         ["log/replacing.py", "log/drafts.py", "log/sharing.py", "store/journal.py"],
         ["tests/core/log/test_replacing.py", JOURNAL],
     ),
-    "following": (["log/file.py", "log/frames.py"], ["tests/core/log"]),
+    "following": (
+        ["log/file.py", "log/frames.py"],
+        ["tests/core/log/test_replacing.py", "tests/core/log/test_damage.py"],
+    ),
     "rehearsing": (
         ["operations/batch.py", "operations/rehearsal.py"],
         [GUARDS, "tests/core/operations/test_rehearsal.py", "tests/core/log/test_faults.py"],

@@ -252,3 +252,13 @@ def test_no_stale_marker_hides_a_live_one(tmp_path, monkeypatch):
     os.utime(stale[-1], (0, 0))  # Older than the process that now has its pid.
     monkeypatch.setattr(type(tmp_path), "glob", lambda *_: iter([*stale, live]))
     assert list(live_markers(tmp_path)) == [{"pid": os.getpid()}]
+
+
+def test_a_marker_that_vanishes_while_it_is_read_does_not_hide_the_next(tmp_path, monkeypatch):
+    first, second = (tmp_path / f"{pid}.json" for pid in (os.getppid(), os.getpid()))
+    for path in (first, second):
+        path.write_text("{}")
+    read = type(first).read_bytes
+    monkeypatch.setattr(type(first), "glob", lambda *_: iter([first, second]))
+    monkeypatch.setattr(type(first), "read_bytes", lambda path: (first.unlink(True), read(path))[1])
+    assert list(live_markers(tmp_path)) == [{"pid": os.getpid()}]

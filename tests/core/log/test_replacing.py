@@ -309,6 +309,7 @@ def test_the_writer_and_a_follower_both_read_on_from_where_they_were(log, packed
     ((_, place),) = writer.rehearse(BATCH)
     assert place.drafted and place.fetch() == {"n": 2} and log.read_bytes() == packed(old)
     writer.commit()
+    assert not writer.was_rewritten()
     assert not writer.has_news() and not place.drafted and place.fetch() == {"n": 2} and place.line == 2
     assert follower.has_news() and not follower.was_rewritten()
     assert [record for record, _ in follower.read()] == [{"n": 2}] and first.fetch() == {"n": 1}

@@ -39,11 +39,12 @@ def test_text_that_fails_the_checksum_is_never_served():
 
 
 def test_the_copy_fills_in_what_the_log_has_lost(tmp_path):
-    vault, (name, data) = Vault(tmp_path), Vault.pack({"1": {"t": "!"}})
+    vault, (name, data) = Vault(tmp_path), Vault.pack({"1": {"t": " !"}})
     vault.keep(name, data, tmp_path / "log")
     log = Versions({"0": [{"t": "kept"}]})
-    fragments = [fragment("a", "kept", "!", copy=name), fragment("b", "kept", "?", copy=name)]
-    assert fragment_texts(log, vault, fragments) == {"a": "kept!"}
+    fragments = [fragment("a", "kept", " !", copy=name), fragment("b", "kept", "?", copy=name)]
+    assert fragment_texts(log, vault, fragments) == {"a": "kept !"}
+    assert fragment_text(log, vault, fragments[0]) == "kept !"
     assert fragment_texts(log, None, fragments) == {}
 
 
