@@ -144,6 +144,10 @@ class Transcript(ABC):
         """Why the fragments whose refs stand in this message cannot be put back."""
         return ""
 
+    def twin(self) -> "Transcript | None":
+        """A copy to rehearse on, if making one is cheaper than reading the log again."""
+        return None
+
     def _rewriting(self) -> None:
         """To be called before taking in a compaction, or a record of shake's that changes the history."""
         if self.before_rewrite:

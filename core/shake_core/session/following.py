@@ -70,9 +70,12 @@ class FollowedLog:
 
     @contextmanager
     def scratch(self) -> Iterator[Transcript]:
-        """Lend the transcript for a rehearsal. The log is read afresh when it is next needed."""
+        """Lend a twin for a rehearsal, or else the transcript itself, after which the log is read afresh."""
         with self.lock:
             transcript = self.transcript
+            if twin := transcript.twin():
+                yield twin
+                return
             try:
                 yield transcript
             finally:

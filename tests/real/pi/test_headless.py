@@ -109,6 +109,46 @@ def test_a_core_that_hangs_holds_an_automatic_session_once_and_briefly(installed
     until(lambda: not hung.is_running() or hung.status() == "zombie")
 
 
+def test_a_core_that_hangs_on_the_command_is_replaced(installed):
+    extension = installed.folder / "extensions" / "shake.js"
+    extension.write_text(extension.read_text().replace("HUNG_MS = 30_000", "HUNG_MS = 12_000"))
+    with installed.rpc() as running:
+        running.shake("status")
+        (hung,) = running.cores()
+        hung.suspend()
+        assert "took too long" in running.shake()
+        assert "removed" in running.shake() and hung not in running.cores()
+
+
+def test_one_core_serves_the_next_session_and_the_last_one_is_free(installed):
+    pi, first = installed, installed.session()
+    with pi.rpc() as running:
+        running.shake("status")
+        cores = running.cores()
+        running.call("new_session")
+        assert core.apply(first).refs
+        assert "Nothing has been said" in running.shake() and running.cores() == cores
+        running.call("switch_session", sessionPath=str(first.path))
+        assert core.status(first).activity is core.Activity.IDLE
+        assert len(running.turn("Go on.")[0].refs) == 4
+
+
+NAMES = """
+import { writeFileSync } from "node:fs";
+export default (pi) => pi.on("context_with_system", ({ messages }) => {
+  writeFileSync("names.json", JSON.stringify(messages.flatMap((message) => message.toolName ?? [])));
+});
+"""
+
+
+def test_a_digest_goes_out_under_the_name_of_its_call(installed):
+    pi = installed
+    (pi.folder / "extensions" / "names.js").write_text(NAMES)
+    core.apply(core.Session(pi.log, settings=ALL), deep=True)
+    calls = ["shake_find" if "query" in call.text else "bash" for call in pi.say("Go on.").of("call")]
+    assert json.loads((pi.work / "names.json").read_text()) == calls and "shake_find" in calls
+
+
 @pytest.mark.parametrize("op", ["run", "done"])
 def test_a_core_that_dies_in_a_shake_leaves_the_old_context_or_the_new_one(installed, op):
     pi = installed

@@ -122,10 +122,12 @@ def test_a_shake_from_outside_runs_while_idle_and_the_review_screen_opens_in_pla
 
         ui.enter("/shake review")
         ui.wait_for("will go")
-        ui.press("s")
+        ui.press("a")
+        ui.wait_for("Apply now?")
+        ui.until(lambda: ui.press("y") or "Apply now?" not in ui.screen())  # An early key is ignored.
         ui.until(lambda: len(pi.session().context.messages[2].refs) == 1)
         ui.press("q")
-        ui.until(lambda: pi.model_name in ui.footer and "removed" in ui.said()[-1])
+        ui.until(lambda: pi.model_name in ui.footer and "removed" in "".join(ui.said()[-1:]))
         assert len(ui.turn("Go on.")[0].refs) == 4
 
 

@@ -28,9 +28,8 @@ def resumes_as_read(pi):
 
 def test_an_extension_keeps_its_state_through_a_deep_shake(pi):
     pi.flags = ["-e", str(pi.package / "examples" / "extensions" / "todo.ts")]
-    pi.say(
-        "Note it.", [Call("todo", {"action": "add", "text": "Water the ferns"}), Run("a.txt", bulk("A"))], []
-    )
+    steps = [[Run(f"{n}.txt", bulk("A"))] for n in range(4)]
+    pi.say("Note it.", [Call("todo", {"action": "add", "text": "Water the ferns"})], *steps, [])
     session = core.Session(pi.log, settings=ALL)
     everything = {message.key: True for message in session.context.messages[1:]}
     core.apply(session, session.plan(deep=True, choices=everything))
@@ -105,17 +104,16 @@ def test_real_sessions_that_pi_has_upgraded_shake_and_undo(pi, shared):
 
 def test_pis_compaction_is_given_the_whole_digest_and_the_folded_files(installed):
     pi = installed
-    steps = [
-        [Say(f"Finding {n}: " + "so it goes. " * 20), Run(f"{n}.txt", bulk(f"N{n}", 30))] for n in range(12)
-    ]
+    steps = [[Run(f"a-file-with-a-long-name-{n}.txt", bulk(f"N{n}", 30))] for n in range(40)]
     pi.say("Dig.", [Call("write", {"path": "made.txt", "content": "new"})], *steps, [])
     pi.play(STORY[3:])
     core.apply(pi.session(), deep=True)
+    digest = max((each.text for each in pi.session().context.messages if each.refs), key=len)
     asked = []
     reply_to = pi.model.reply_to
     pi.model.reply_to = lambda request: asked.append(request.text) or reply_to(request)
     pi.compact()
-    assert all(f"Finding {n}:" in "".join(asked) for n in range(12)) and "N5 line" not in "".join(asked)
+    assert len(digest) > 2000 and digest in "".join(asked) and "N5 line" not in "".join(asked)
     assert "<modified-files>\nmade.txt" in resumes_as_read(pi).text
 
 

@@ -1,7 +1,6 @@
 """One branch of a pi log's tree, and which of its entries pi sends, by pi's `session-manager.ts`."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 from msgspec import Struct
 
@@ -40,24 +39,52 @@ class Entry(Struct, gc=False):
 
 
 class Branch:
-    """The entries from a root to a leaf."""
+    """The entries from a root to a leaf. It grows with the log, so a step costs the same at any length."""
 
-    def __init__(self, entries: Mapping[str, Entry], leaf: Entry | None) -> None:
-        self.leaf = leaf
-        self.path = _path_to(leaf, entries)
-        self.sent = _after_compaction(self.path)
-        """Those that still count. A compaction comes first, before the older entries that it kept."""
-        self.edits = {entry.target: entry for entry in self.sent if entry.target}
-        """By the id of its target, the edit that is in force."""
-
-    @cached_property
-    def positions(self) -> dict[str, int]:
+    def __init__(self) -> None:
+        self.path: list[Entry] = []
+        self.positions: dict[str, int] = {}
         """By id, where each entry lies on the path."""
-        return {entry.id: position for position, entry in enumerate(self.path)}
+        self.by_key: dict[str, Entry] = {}
+        self.stamps: list[Stamp] = []
+        self.sent: list[Entry] = []
+        """Those that still count. A compaction comes first, before the older entries that it kept."""
+        self.edits: dict[str, Entry] = {}
+        """By the id of its target, the edit that is in force."""
+        self.outdated: set[str] = set()
+        """The ids of the replies whose history has been edited or compacted since they were written."""
+        self._current_replies: list[Entry] = []
+        self._shown: list[Entry] | None = []
 
-    @cached_property
-    def by_key(self) -> dict[str, Entry]:
-        return {entry.key: entry for entry in self.path}
+    @property
+    def leaf(self) -> Entry | None:
+        return self.path[-1] if self.path else None
+
+    def leading_to(self, leaf: Entry | None, entries: Mapping[str, Entry]) -> "Branch":
+        """This branch made longer if the leaf descends from it, and otherwise a new one."""
+        new: list[Entry] = []
+        entry, tip = leaf, self.leaf
+        while entry and entry is not tip:
+            new.append(entry)
+            if len(new) > len(entries):
+                raise entry.place.log.error(entry.place.line, tr("is its own ancestor"))
+            entry = entries.get(entry.parent) if entry.parent else None
+        branch = self if entry is tip else Branch()
+        for each in reversed(new):
+            branch._add(each)
+        return branch
+
+    @property
+    def shown(self) -> list[Entry]:
+        """The entries that have a message in the context. That of a silent fold is empty."""
+        if self._shown is None:
+            edits = self.edits
+            self._shown = [
+                entry
+                for entry in self.sent
+                if entry.role and not ((edit := edits.get(entry.id)) and edit.omits and not edit.stamp)
+            ]
+        return self._shown
 
     @property
     def model(self) -> tuple[str, str]:
@@ -74,40 +101,34 @@ class Branch:
                 return entry.usage.input + entry.usage.output
         return None
 
-    @cached_property
-    def outdated_replies(self) -> set[str]:
-        """The ids of the replies whose history has been edited or compacted since they were written."""
-        outdated = set()
-        first_changed = len(self.path)
-        for position in reversed(range(len(self.path))):
-            entry = self.path[position]
-            if entry.first_kept is not None:
-                first_changed = 0
-            elif (target := self.positions.get(entry.target or "")) is not None and self.path[target].role:
-                first_changed = min(first_changed, target)
-            elif entry.role is Role.ASSISTANT and position > first_changed:
-                outdated.add(entry.id)
-        return outdated
+    def _add(self, entry: Entry) -> None:
+        if entry.first_kept is not None:
+            self._compact(entry)
+        else:
+            self.sent.append(entry)
+            if entry.target:
+                self._edit(entry.target, entry)
+            elif entry.role and self._shown is not None:
+                self._shown.append(entry)
+        self.positions[entry.id], self.by_key[entry.key] = len(self.path), entry
+        self.path.append(entry)
+        if entry.stamp:
+            self.stamps.append(entry.stamp)
+        if entry.role is Role.ASSISTANT:
+            self._current_replies.append(entry)
 
+    def _edit(self, target: str, edit: Entry) -> None:
+        self.edits[target], self._shown = edit, None
+        if (position := self.positions.get(target)) is not None and self.path[position].role:
+            self._outdate_after(position)
 
-def _path_to(leaf: Entry | None, entries: Mapping[str, Entry]) -> list[Entry]:
-    path: list[Entry] = []
-    entry = leaf
-    while entry:
-        path.append(entry)
-        if len(path) > len(entries):
-            raise entry.place.log.error(entry.place.line, tr("is its own ancestor"))
-        entry = entries.get(entry.parent) if entry.parent else None
-    return path[::-1]
+    def _compact(self, compaction: Entry) -> None:
+        first_kept = self.positions.get(compaction.first_kept or "", len(self.path))
+        self.sent = [compaction, *(entry for entry in self.path[first_kept:] if entry.first_kept is None)]
+        self.edits, self._shown = {entry.target: entry for entry in self.sent if entry.target}, None
+        self._outdate_after(-1)
 
-
-def _after_compaction(path: list[Entry]) -> list[Entry]:
-    compactions = [position for position, entry in enumerate(path) if entry.first_kept is not None]
-    if not compactions:
-        return path
-    newest = compactions[-1]
-    compaction = path[newest]
-    kept = next(
-        (position for position in range(newest) if path[position].id == compaction.first_kept), newest
-    )
-    return [compaction, *(entry for entry in path[kept:] if entry.first_kept is None)]
+    def _outdate_after(self, position: int) -> None:
+        replies = self._current_replies
+        while replies and self.positions[replies[-1].id] > position:
+            self.outdated.add(replies.pop().id)

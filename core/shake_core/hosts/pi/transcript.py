@@ -1,6 +1,7 @@
 """Reading a pi log: a tree of entries, in which a `context_edit` replaces the content of an earlier one."""
 
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ DIGEST_CALL = {"name": "shake_find", "arguments": {"query": ""}}
 _TRAITS = Traits(
     Thinking.DROP_LATER,
     digest_notes=(as_text(DIGEST_CALL["arguments"]),),
+    digest_needs_result=True,
     silent_folds=True,
     edits_prompts=True,
 )
@@ -48,8 +50,9 @@ class PiTranscript(Transcript):
         self.unknown_type = ""
         """The type of an entry that no pi known to shake writes."""
         self._last: Entry | None = None
-        self._branch = self._followed = Branch({}, None)
-        self._versions: dict[str, list[Entry]] = {}
+        self._branch = Branch()
+        self._followed = (self._branch, 0, 0)
+        self._versions: dict[str, tuple[Entry, ...]] = {}
         """By key, each entry that has it and each edit of those, oldest first."""
         self._messages: dict[str, Message | None] = {}
         """By id, the message of each entry or edit that may be in the context. Others are read again."""
@@ -66,16 +69,16 @@ class PiTranscript(Transcript):
     def branch(self) -> Branch:
         """The one that pi is on: where a running pi says it is, or else that of the last line."""
         leaf = self.entries.get(self.live_leaf or "", self._last)
-        if self._branch.leaf is not leaf:
-            self._branch = Branch(self.entries, leaf)
+        self._branch = self._branch.leading_to(leaf, self.entries)
         return self._branch
 
     @property
     def ledger(self) -> Ledger:
         """What counts as removed depends on the branch."""
-        if self._followed is not (branch := self.branch):
-            self._ledger.follow(entry.stamp for entry in branch.path if entry.stamp)
-            self._followed = branch
+        branch = self.branch
+        if (state := (branch, len(branch.stamps), len(self._ledger.fragments))) != self._followed:
+            self._ledger.follow(branch.stamps)
+            self._followed = state
         return self._ledger
 
     @ledger.setter
@@ -86,6 +89,17 @@ class PiTranscript(Transcript):
     def notices(self) -> list[str]:
         path = self.branch.path
         return [*super().notices, *(broken_chain(root.place) for root in path[:1] if root.parent)]
+
+    def twin(self) -> "PiTranscript":
+        """A running pi appends each batch under ids of its own, so a rehearsal cannot be carried on from."""
+        twin = copy(self)
+        twin._logs, twin._ledger, twin._branch = [], Ledger(), Branch()
+        twin.log = twin._adopt(copy(self.log))
+        twin.log.damaged = list(self.log.damaged)
+        twin._ledger.enter(self._ledger.fragments.values())
+        twin.entries, twin._messages, twin._notes = dict(self.entries), dict(self._messages), {}
+        twin._versions = dict(self._versions)
+        return twin
 
     def versions(self, key: str) -> Iterator[Record]:
         if key not in self._versions and key in self.entries:  # An entry with no message has one version.
@@ -135,17 +149,13 @@ class PiTranscript(Transcript):
 
     def _sent(self, branch: Branch) -> Iterator[Message]:
         model, edits = branch.model, branch.edits
-        for entry in branch.sent:
-            if not entry.role:
-                continue
-            edit = edits.get(entry.id)
-            if edit and edit.omits and not edit.stamp:
-                continue
-            if not (message := self._message_of(edit or entry)) or not (message.parts or message.call_id):
+        for entry in branch.shown:
+            message = self._message_of(edits.get(entry.id, entry))
+            if not message or not (message.parts or message.call_id):
                 continue
             if entry.model and entry.model != model:
                 message = sending.for_another_model(message)
-            if message.binding is Binding.DROPPED and entry.id in branch.outdated_replies:
+            if message.binding is Binding.DROPPED and entry.id in branch.outdated:
                 message = sending.already_dropped(message)
             yield message
 
@@ -189,6 +199,8 @@ class PiTranscript(Transcript):
         else:
             self._notes = {}
             self._take_entry(entry, record)
+        if identity in self.entries:  # The last version of an id wins, wherever it stood.
+            self._branch = Branch()
         self._last = self.entries[identity] = entry
         if place.drafted:  # A running pi moves on to what it appends.
             self.live_leaf = None
@@ -231,9 +243,8 @@ class PiTranscript(Transcript):
         message = self._read_message(entry, record) if entry.stamp or not entry.omits else None
         if not self._in_batch(entry):
             self._rewriting()
-        versions = self._versions[target.key]
-        self._messages.pop(versions[-1].id, None)
-        versions.append(entry)
+        self._messages.pop(self._versions[target.key][-1].id, None)
+        self._versions[target.key] += (entry,)
         if message:
             self._messages[entry.id] = message
 
@@ -265,7 +276,7 @@ class PiTranscript(Transcript):
             entry.role, entry.binding = message.role, message.binding
             self._name_after(message)
             self._messages[entry.id] = message
-            self._versions.setdefault(entry.key, []).append(entry)
+            self._versions[entry.key] = (*self._versions.get(entry.key, ()), entry)
 
     def _take_message(self, entry: Entry, record: Record) -> None:
         message = record["message"]

@@ -20,13 +20,15 @@ export default function (pi) {
 
   pi.on("before_agent_start", async () => void (await live?.at("prompt")));
   pi.on("agent_start", () => live && mark(live.log, true));
-  pi.on("turn_start", () => {
+  // Not `turn_end`: for a handler of that, pi copies the whole session twice at every step.
+  pi.on("turn_start", async ({ turnIndex }) => {
     if (!live) return;
+    if (turnIndex) await live.at("step");
     live.cacheIsStale = false;
     if (Date.now() - live.figureAt > FIGURE_MS) live.showFigure();
   });
-  pi.on("turn_end", async ({ outcome, toolResults }) => {
-    if (outcome === "completed") await live?.at(toolResults.length ? "step" : "turn-end");
+  pi.on("agent_before_settle", async ({ outcome }) => {
+    if (outcome === "completed") await live?.at("turn-end");
   });
   pi.on("agent_settled", () => live && mark(live.log, false));
   for (const event of ["agent_settled", "session_compact", "session_tree", "model_select"]) {
