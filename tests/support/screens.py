@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 from unittest.mock import patch
 
+import pytest
 from textual import events
 from textual.keys import key_to_character
 from textual.widgets import Input
@@ -22,6 +23,7 @@ from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Run, Say, bulk
 
 NOW = 1_798_880_400
+SIZES = [pytest.param((80, 24), id="80x24"), pytest.param((200, 50), id="200x50", marks=pytest.mark.slow)]
 
 
 def app_for(log=None, **options):

@@ -7,11 +7,21 @@ import pytest
 import shake_core as core
 from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
-from tests.support.screens import app_for, burst, drawn, eventually, opened, press, some_sessions, toast
+from tests.support.screens import (
+    SIZES,
+    app_for,
+    burst,
+    drawn,
+    eventually,
+    opened,
+    press,
+    some_sessions,
+    toast,
+)
 from tests.support.scribes import SCRIBES
 from tests.support.story import STORY, Look, Run, Say, bulk
 
-pytestmark = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+pytestmark = pytest.mark.parametrize("size", SIZES)
 
 
 @pytest.fixture
@@ -21,6 +31,7 @@ def shaken():
     return scribe
 
 
+@pytest.mark.slow
 async def test_the_picker_puts_this_folder_first_fills_in_and_filters(size, tmp_path, monkeypatch):
     some_sessions()
     here = SCRIBES["dsh"](99, str(tmp_path)).play()
@@ -40,6 +51,7 @@ async def test_the_picker_puts_this_folder_first_fills_in_and_filters(size, tmp_
             assert pilot.app.screen is picker and len(picker.shown) == 6
 
 
+@pytest.mark.slow
 async def test_with_no_sessions_the_picker_says_where_it_looked_and_offers_the_demo(size):
     async with opened(size=size) as pilot:
         assert "No agent sessions found" in drawn(pilot) and ".claude/projects" in "".join(
@@ -52,6 +64,7 @@ async def test_with_no_sessions_the_picker_says_where_it_looked_and_offers_the_d
         assert "Fix the flaky upload test" in drawn(pilot)
 
 
+@pytest.mark.slow
 async def test_the_viewer_pages_finds_copies_and_saves(shaken, size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     session = shaken.session()
@@ -103,6 +116,7 @@ async def test_search_reaches_removed_text_and_opens_its_page(shaken, size):
         assert review.review.messages[review.timeline.index].refs
 
 
+@pytest.mark.slow
 async def test_a_folded_image_is_saved_from_the_viewer(size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scribe = SCRIBES["pi"]().play([("Look.", [[Run("a", "text"), Look()], [Say("Seen.")]]), *STORY[3:]])
@@ -115,6 +129,7 @@ async def test_a_folded_image_is_saved_from_the_viewer(size, tmp_path, monkeypat
         assert [path.read_bytes() for path in tmp_path.glob("*.png")] == [Look().data]
 
 
+@pytest.mark.slow
 async def test_a_burst_of_keys_takes_effect_in_order(size):
     for number in range(200):
         scribe = SCRIBES["pi"](number).play(
@@ -132,6 +147,7 @@ async def test_a_burst_of_keys_takes_effect_in_order(size):
             await press(pilot, "escape")
 
 
+@pytest.mark.slow
 async def test_the_picker_follows_sessions_that_come_and_go(size):
     first, second = (SCRIBES["pi"](seed).play([(f"Session {seed}", [[Say("Yes.")]])]) for seed in (1, 2))
     os.utime(first.log, (1e9, 1e9))

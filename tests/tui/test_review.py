@@ -16,12 +16,12 @@ from shake_tui.ui.screens.dialogs import Confirm
 from shake_tui.ui.screens.review import ReviewScreen
 from tests.support.live import running
 from tests.support.plugin import leave_request
-from tests.support.screens import app_for, burst, drawn, eventually, opened, press, settle, toast
+from tests.support.screens import SIZES, app_for, burst, drawn, eventually, opened, press, settle, toast
 from tests.support.scribes import SCRIBES, DshScribe
 from tests.support.story import STORY, Call, Look, Run, Say, Think, bulk
 
 
-@pytest.fixture(params=[(80, 24), (200, 50)], ids=["80x24", "200x50"])
+@pytest.fixture(params=SIZES)
 def size(request):
     return request.param
 
@@ -35,6 +35,7 @@ def under_cursor(screen):
     return screen.review.messages[screen.timeline.index]
 
 
+@pytest.mark.slow
 async def test_schedule_cancel_apply_and_undo_on_every_host(scribe):
     async with opened(scribe.play().log) as pilot:
         screen = pilot.app.screen
@@ -65,6 +66,7 @@ async def test_schedule_cancel_apply_and_undo_on_every_host(scribe):
         assert not any(message.refs for message in scribe.session().context.messages)
 
 
+@pytest.mark.slow
 async def test_choices_change_the_totals_at_once_and_are_remembered(dsh, size, shake):
     async with opened(dsh.log, size) as pilot:
         screen = pilot.app.screen
@@ -84,6 +86,7 @@ async def test_choices_change_the_totals_at_once_and_are_remembered(dsh, size, s
     assert [each["selected"] for each in shake("plan", dsh.log, "--json").json["candidates"]] == [True] * 4
 
 
+@pytest.mark.slow
 async def test_order_filter_jump_and_mouse(dsh, size):
     async with opened(dsh.log, size) as pilot:
         screen = pilot.app.screen
@@ -104,6 +107,7 @@ async def test_order_filter_jump_and_mouse(dsh, size):
         assert not timeline.filter and timeline.index >= plan.window
 
 
+@pytest.mark.slow
 async def test_settings_are_tried_live_reverted_and_saved(dsh, size):
     async with opened(dsh.log, size) as pilot:
         screen = pilot.app.screen
@@ -117,6 +121,7 @@ async def test_settings_are_tried_live_reverted_and_saved(dsh, size):
         assert load_settings(Home.default().config_file) == screen.review.plan.settings == Settings(4000, 5)
 
 
+@pytest.mark.slow
 async def test_a_deep_shake_on_dsh_warns_first_and_space_keeps_a_step(dsh, size):
     async with opened(dsh.log, size) as pilot:
         screen = pilot.app.screen
@@ -131,6 +136,7 @@ async def test_a_deep_shake_on_dsh_warns_first_and_space_keeps_a_step(dsh, size)
         assert core.status(dsh.session()).request.action == "deep" and screen.review.plan.saved == saved
 
 
+@pytest.mark.slow
 async def test_the_screen_follows_a_live_session(dsh, size):
     async with opened(dsh.log, size) as pilot:
         screen = pilot.app.screen
@@ -154,6 +160,7 @@ async def test_the_screen_follows_a_live_session(dsh, size):
         assert screen.timeline.index == index and screen.review.state(index) is State.REMOVED
 
 
+@pytest.mark.slow
 async def test_a_hands_the_shake_to_an_idle_host_and_says_when_it_has_run(dsh):
     dsh.session().setup.install()
     before = dsh.log.read_bytes()
@@ -168,6 +175,7 @@ async def test_a_hands_the_shake_to_an_idle_host_and_says_when_it_has_run(dsh):
         await eventually(pilot, lambda: "The request has run" in toast(pilot))
 
 
+@pytest.mark.slow
 async def test_read_only_clears_when_its_cause_has_gone(dsh, monkeypatch):
     async with opened(dsh.log) as pilot:
         with monkeypatch.context() as meanwhile:
@@ -176,6 +184,7 @@ async def test_read_only_clears_when_its_cause_has_gone(dsh, monkeypatch):
         await eventually(pilot, lambda: "a applies" in drawn(pilot))
 
 
+@pytest.mark.slow
 async def test_the_confirmation_gives_all_the_thinking_that_is_lost():
     steps = [[Think(bulk("THOUGHT", 30)), Run(f"file{n}.txt", bulk("X", 40))] for n in range(12)]
     scribe = SCRIBES["claude-code"]().play([("Go.", [*steps, [Say("Done.")]]), *STORY[3:]])
@@ -221,6 +230,7 @@ async def test_thinking_has_a_line_of_its_own(size):
         assert "leaves with any shake" in drawn(pilot) and "go for good" in pilot.app.screen.preview.text
 
 
+@pytest.mark.slow
 async def test_log_text_is_never_markup_or_an_escape_sequence(scribe, size):
     nasty = "[/] [b + \x1b[31m第😀\ud83d\x9b"
     scribe.play(
@@ -250,6 +260,7 @@ async def test_log_text_is_never_markup_or_an_escape_sequence(scribe, size):
             assert {cell_len(line) for line in screen.split("\n")} == {size[0]}
 
 
+@pytest.mark.slow
 async def test_a_huge_line_is_previewed_and_paged(scribe):
     scribe.play(
         [("Go.", [[Look(data=b"\0" * 7_500_000), Run("one.json", "ab,{" * 500_000)], [Say("Done.")]])]
@@ -260,6 +271,7 @@ async def test_a_huge_line_is_previewed_and_paged(scribe):
         assert "page 977 of 977" in drawn(pilot)
 
 
+@pytest.mark.slow
 async def test_a_log_that_breaks_gets_a_message_and_one_that_is_mended_comes_back(size):
     log = SCRIBES["pi"]().play().log
     good = log.read_bytes()
@@ -304,6 +316,7 @@ async def test_keys_typed_ahead_reach_the_search_and_open_nothing_twice(dsh):
 
 
 @pytest.mark.parametrize("tiny", [(20, 5), (40, 24)])
+@pytest.mark.slow
 async def test_a_window_that_is_too_small_does_not_crash(dsh, tiny):
     async with opened(dsh.log, tiny) as pilot:
         for key in ("d", "w", "b", "r", "a", "slash", "enter", "question_mark"):
@@ -312,6 +325,7 @@ async def test_a_window_that_is_too_small_does_not_crash(dsh, tiny):
             await press(pilot, "escape")
 
 
+@pytest.mark.slow
 async def test_the_palette_runs_what_the_keys_do(dsh):
     async with opened(dsh.log) as pilot:
         await pilot.press("ctrl+p", *"order by time")
@@ -331,6 +345,7 @@ async def test_the_resume_key_leaves_with_the_log(dsh, home, monkeypatch):
     assert pilot.app.return_value == dsh.log
 
 
+@pytest.mark.slow
 async def test_the_demo_has_every_kind_of_row_and_leaves_nothing_behind(home):
     async with opened(demo=True) as pilot:
         review, log = pilot.app.screen.review, pilot.app.screen.session.path

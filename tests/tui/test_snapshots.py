@@ -1,12 +1,12 @@
 import pytest
 
 from shake_core import Home, use_language
-from tests.support.screens import CHINESE_SCENES, SCENES, fixed_world, stage
+from tests.support.screens import CHINESE_SCENES, SCENES, SIZES, fixed_world, stage
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("scene", SCENES)
 def test_scene(snap_compare, scene, size):
     with fixed_world():

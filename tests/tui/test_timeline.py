@@ -33,6 +33,7 @@ def sizes_in_view(pilot):
     return [int(each[1].replace(",", "")) for each in found if each]
 
 
+@pytest.mark.slow
 async def test_a_call_and_its_result_share_a_row_and_the_rows_add_up_to_the_headline(scribe):
     scribe.play(
         [STORY[0], ("Again.", [[Think("Hm."), Run("again.txt", "short")], [Say("Fine.")]]), *STORY[1:]]
@@ -49,6 +50,7 @@ async def test_a_call_and_its_result_share_a_row_and_the_rows_add_up_to_the_head
         assert sum(sizes_in_view(pilot)) == total
 
 
+@pytest.mark.slow
 async def test_five_hundred_steps_open_as_their_turns():
     async with opened(SCRIBES["pi"]().play(long_session()).log, (120, 45), deep=True) as pilot:
         timeline = pilot.app.screen.timeline
@@ -71,6 +73,7 @@ async def test_space_on_a_turn_keeps_its_candidates_and_no_others():
         )
 
 
+@pytest.mark.slow
 async def test_a_large_removed_figure_is_not_cut():
     scribe = SCRIBES["dsh"]().play(
         [("Read.", [[Run("big.txt", bulk("BIG", 11_000))], [Say("Read.")]]), *STORY[3:]]
@@ -81,6 +84,7 @@ async def test_a_large_removed_figure_is_not_cut():
         assert was > 100_000 and f"was {core.short(was)} " in drawn(pilot)
 
 
+@pytest.mark.slow
 async def test_a_whole_turn_goes_only_by_choice_and_only_once():
     scribe = SCRIBES["pi"]().play()
     async with opened(scribe.log) as pilot:
@@ -98,6 +102,7 @@ async def test_a_whole_turn_goes_only_by_choice_and_only_once():
         assert Reason.TURN not in screen.review.plan.reasons
 
 
+@pytest.mark.slow
 async def test_a_long_paste_can_be_chosen_where_the_host_allows(scribe):
     prompt = f"Why does this fail?\n\n```\n{bulk('PASTE')}```\n\nIt worked before."
     async with opened(
@@ -113,6 +118,7 @@ async def test_a_long_paste_can_be_chosen_where_the_host_allows(scribe):
 
 
 @pytest.mark.parametrize(("host", "undoable"), [("dsh", False), ("pi", True)])
+@pytest.mark.slow
 async def test_undo_is_advised_only_where_it_will_work(host, undoable):
     scribe = SCRIBES[host]().play(long_session(4, 20))
     core.apply(scribe.session(), deep=True)
