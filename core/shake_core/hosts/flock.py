@@ -60,7 +60,7 @@ def _still_names(path: Path, descriptor: int) -> bool:
 def is_locked(path: Path) -> bool:
     if not path.exists():
         return False
-    if _LOCK_TABLE.exists():
+    if sys.platform == "linux" and _LOCK_TABLE.exists():
         # Taking the lock, however briefly, would fail a resume at the same moment. Linux lets us look.
         inode = f":{path.stat().st_ino} "
         return any(inode in line and "FLOCK" in line for line in _LOCK_TABLE.read_text().splitlines())

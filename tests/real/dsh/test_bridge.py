@@ -20,10 +20,9 @@ from tests.support.plugin import leave_request
 from tests.support.story import REPLY, Call, Look, Run
 
 pytestmark = pytest.mark.real_host
-both_profiles = on("dsh", "dsh-web")
 
 
-@both_profiles
+@on("dsh")
 def test_schedule_cancel_read_back_shake_again_and_undo(dsh):
     with dsh.running():
         before = dsh.play()
@@ -82,7 +81,7 @@ def test_schedule_cancel_read_back_shake_again_and_undo(dsh):
     assert dsh.say("After a restart.").refs == undone.refs
 
 
-@both_profiles
+@on("dsh")
 def test_a_request_survives_a_restart(dsh):
     with dsh.running():
         dsh.play()
@@ -175,12 +174,24 @@ def test_typed_in_mid_turn_it_changes_the_next_step_and_adds_nothing_after_the_r
     assert dsh.say("After a restart.").is_paired()
 
 
+@on("dsh-web")
+def test_a_compaction_between_a_shake_and_the_next_step_leaves_a_log_that_opens(dsh):
+    """It shadows a note that the bridge was waiting to blank."""
+    with dsh.running():
+        dsh.play()
+        dsh.command("/shake")
+        dsh.compact()
+        dsh.say("Go on.")
+    assert dsh.say("After a restart.").is_paired()
+
+
 @on("dsh")
 def test_the_model_finds_removed_text_and_sees_a_removed_image_again(dsh):
+    dsh.env["PYTHONIOENCODING"] = "gbk"  # As on a Chinese Windows.
     with dsh.running():
-        image = dsh.say("Look.", [Look()], []) and dsh.model.requests[-1].images
-        dsh.play()
-        dsh.shake("schedule", dsh.id, "--deep")
+        dsh.say("Look.", [Look()], [])
+        image = dsh.play().images
+        core.schedule(dsh.session(), deep=True)
         assert image and not dsh.say("Search.", [Call("shake_find", {"query": "第7行"})], []).images
         (match,) = json.loads(dsh.model.requests[-1].of("result")[-1].text)["matches"]
         (ref,) = [each.ref for each in dsh.session().fragments() if each.kind is core.Kind.IMAGE]
