@@ -58,6 +58,13 @@ def test_every_command_takes_this_folders_newest_session_and_says_which(project,
     assert shake("undo", match["ref"], "--json").json["refs"] == [match["ref"]]
 
 
+def test_find_shows_each_match_on_its_own_line(shake):
+    log = DshScribe().play().log
+    shake("apply", log)
+    excerpts = shake("find", log, "alpha line 002").out.splitlines()[1::2]
+    assert [line.split()[2] for line in excerpts] == [f"002{digit}:" for digit in range(10)]
+
+
 def test_list_has_this_folder_first_with_sizes_and_filters(project, shake):
     here = aged(SCRIBES["codex"](1, project).play(), 3 * 86400)
     below = aged(SCRIBES["pi"](2, f"{project}/docs").play(SMALL_STEPS), 7200)

@@ -147,7 +147,8 @@ def found(found: "core.Found", query: str) -> str:
         return tr("“{query}” is in nothing that has been removed from this session.", query=query)
     lines: list[str] = []
     for match in found.matches:
-        before, hit, after = snippet(match.excerpt, query)
+        # An excerpt may hold other matches too. Its own is a third of the way in, or at its offset.
+        before, hit, after = snippet(match.excerpt, query, min(match.offset, len(match.excerpt) // 3))
         lines += (
             f"{match.ref} --offset {match.offset}  {clip(match.label, 60)}",
             f"    {cut(before + hit + after, 150)}",
@@ -157,9 +158,9 @@ def found(found: "core.Found", query: str) -> str:
     return "\n".join(lines)
 
 
-def snippet(text: str, query: str) -> tuple[str, str, str]:
-    """The first match, between what stands before and after it on its line."""
-    start, end = next(core.matches_in(text, query), (0, 0))
+def snippet(text: str, query: str, near: int = 0) -> tuple[str, str, str]:
+    """The match nearest to a place, between what stands before and after it on its line."""
+    start, end = min(core.matches_in(text, query), key=lambda span: abs(span[0] - near), default=(0, 0))
     before, after = text[max(0, start - 32) : start], text[end : end + 240]
     return before.rpartition("\n")[2].lstrip(), text[start:end], after.partition("\n")[0].rstrip()
 

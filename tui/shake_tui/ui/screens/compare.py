@@ -26,7 +26,7 @@ _ABOUT = {
 def _undoable(plan: Plan) -> str:
     if plans.no_way_back(plan, ""):
         return tr("no")
-    return tr("not its thinking") if plans.thinking(plan) else tr("yes")
+    return tr("not its thinking") if plan.thinking else tr("yes")
 
 
 def _payback(plan: Plan) -> str:
