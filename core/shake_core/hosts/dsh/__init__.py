@@ -68,7 +68,10 @@ class Dsh(Host):
     deferrals = MappingProxyType(
         {"busy": tr_later("It runs before the model's next request; /shake cancel withdraws it.")}
     )
-    torn_advice = tr_later("resume the session once in DSH, which drops it, and try again")
+    torn_advice = tr_later(
+        "resume the session once in DSH, which drops it; if DSH cannot open it, a power cut has left NUL "
+        "bytes at the end of the file, which you have to cut off"
+    )
 
     def version(self) -> str | None:
         from shake_core.hosts.versions import program_version
