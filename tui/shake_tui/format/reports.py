@@ -161,7 +161,7 @@ def found(found: "core.Found", query: str) -> str:
 def snippet(text: str, query: str, near: int = 0) -> tuple[str, str, str]:
     """The match nearest to a place, between what stands before and after it on its line."""
     start, end = min(core.matches_in(text, query), key=lambda span: abs(span[0] - near), default=(0, 0))
-    before, after = text[max(0, start - 32) : start], text[end : end + 240]
+    before, after = text[max(0, start - 24) : start], text[end : end + 240]
     return before.rpartition("\n")[2].lstrip(), text[start:end], after.partition("\n")[0].rstrip()
 
 

@@ -26,7 +26,12 @@ class Background:
         self._next_pause = 0.0
 
     def run(self, job: Callable[[], _Result]) -> "asyncio.Future[_Result]":
-        return asyncio.shield(asyncio.wrap_future(self._pool.submit(job)))
+        running = asyncio.wrap_future(self._pool.submit(job))
+        waiting = asyncio.shield(running)
+        # asyncio prints a traceback for a failure that nobody has asked about, as when the screen has gone.
+        for future in (running, waiting):
+            future.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return waiting
 
     def progress(self, share: float) -> None:
         if self._closed:

@@ -14,7 +14,8 @@ from shake_core import tr
 from shake_tui.format.columns import wrap
 from shake_tui.ui.widgets.cells import literal
 
-_TEXT_WIDTH = 62
+_TEXT_WIDTH = 70
+"""What the stylesheet leaves for a question's text."""
 
 
 def dialog(title: str, keys: str = "", classes: str = "") -> Vertical:

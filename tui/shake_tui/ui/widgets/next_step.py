@@ -63,7 +63,9 @@ def _words(review: Review) -> tuple[str, str, str]:
         undo = tr("U undoes the last shake.") if review.can_undo_last else ""
         return tr("SHAKEN"), sentences(tr("r reads what left."), undo, deeper), "removed"
     hint = tr("Space or A selects candidates.") if plan.candidates else tr("w tries other thresholds.")
-    return (tr("TRY DEEP") if deeper else tr("NO CLEANUP NEEDED")), sentences(deeper, hint), "removed"
+    if deeper:
+        return tr("TRY DEEP"), sentences(deeper, hint if plan.candidates else ""), "go"
+    return tr("NO CLEANUP NEEDED"), hint, "removed"
 
 
 def _pending(review: Review, request: Request) -> str:
