@@ -232,3 +232,27 @@ def test_the_model_finds_text_and_sees_images_and_the_user_still_sees_the_answer
     assert "Finding 299 is that all is well" not in first.text
     found, seen = second.of("result")[-2:]
     assert "上下文 line 0077" in found.text and len(seen.images) == 1
+
+
+def test_a_background_agent_works_on_through_a_shake(installed):
+    agent = installed
+    task = {"description": "Wait", "prompt": "SUBTASK", "run_in_background": True}
+    wait = bash("touch begun; until [ -e go ]; do sleep 0.1; done")
+
+    def as_child_or_parent(request):
+        if "SUBTASK" not in "".join(item.text for item in request.of("text")):
+            return [Say("It is under way.")]
+        return [Say("THE REPORT")] if request.of("result") else wait
+
+    with agent.interactive() as ui:
+        agent.model.script = [[Call("Agent", task)], as_child_or_parent, as_child_or_parent]
+        ui.enter("Delegate.")
+        ui.until(lambda: (agent.work / "begun").exists() and not agent.model.script)
+        ui.wait_for("It is under way.")
+        ui.play(WORK)
+        assert "→" in ui.shake("deep")[0]
+        finished = ui.expect(as_child_or_parent)
+        (agent.work / "go").touch()
+        request = finished()[-1]
+    assert "THE REPORT" in request.text and "agentId" in request.text and "ALPHA line" not in request.text
+    assert not agent.model.rejections
