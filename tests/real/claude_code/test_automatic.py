@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import shake_core as core
+from shake_core.store.home import Home
 from tests.support.billing import PromptCache
 from tests.support.story import Run, Say, Think, bulk
 
@@ -44,18 +45,21 @@ def test_a_long_turn_is_shaken_at_its_end_and_an_undo_is_not_redone(installed):
 
 def test_an_expired_cache_is_shaken_before_the_first_request(installed):
     agent = installed
-    agent.model.cache = PromptCache()
     agent.say("Read a few.", *reads("EARLY", 9), [Say("Done.")])
+    age(agent, 3)
     core.set_auto(True)
     with agent.interactive() as ui:
-        ui.wait_for("can go")
-        assert not ui.say("While it is warm.").refs
-    age(agent, 3)
-    with agent.interactive() as ui:
-        ui.wait_for("can go")
-        request = ui.say("Back from lunch.")
-        assert request.refs and "EARLY0 line" not in request.text
-        assert request.text.count("Back from lunch.") == 1
+        ui.wait_for_notice("→")
+        assert "EARLY0 line" not in ui.say("Back from lunch.").text
+        ui.turn("Read more.", *reads("LATER", 9))
+        assert "LATER0 line" in ui.say("While it is warm.").text
+
+        (process,) = ui.cores()
+        ui.until(lambda: process.cpu_percent(1) < 2)  # No prompt waits for a core that is counting.
+        config = Home.default().config_file
+        config.write_text(f'{config.read_text()}\n[prices."*"]\ncacheSeconds = 0\n')
+        request = ui.say("Back from dinner.")
+        assert "LATER0 line" not in request.text and request.text.count("Back from dinner.") == 1
     assert not agent.model.rejections
 
 

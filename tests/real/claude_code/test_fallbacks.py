@@ -99,4 +99,5 @@ def test_a_second_process_on_the_session_holds_the_shake_back(installed):
         with agent.mid_turn():
             assert "Another Claude Code" in ui.shake()[0]
             assert not agent.session().fragments()
+            assert not ui.say("A prompt that names @file gets past it.").refs
         until(lambda: agent.session().fragments())

@@ -256,3 +256,20 @@ def test_a_background_agent_works_on_through_a_shake(installed):
         request = finished()[-1]
     assert "THE REPORT" in request.text and "agentId" in request.text and "ALPHA line" not in request.text
     assert not agent.model.rejections
+
+
+def test_a_turn_that_begins_during_the_write_is_not_lost(installed, fault):
+    agent = installed
+    with agent.interactive() as ui:
+        ui.turn("Start a job.", bash("until [ -e go ]; do sleep 0.1; done", run_in_background=True))
+        ui.play(WORK)
+        fault.write_text("wait")
+        ui.enter("/shake")
+        ui.until(lambda: fault.read_text() == "waiting")
+        finished = ui.expect([Say("THE JOB IS DONE")])
+        (agent.work / "go").touch()
+        assert not finished()[0].refs
+        fault.write_text("")
+        ui.wait_for_notice("2 results removed")
+        request = sends_as_read(agent, ui)
+    assert len(request.refs) == 2 and "THE JOB IS DONE" in request.text

@@ -10,7 +10,7 @@ from shake_core.model.language import tr
 from shake_core.model.records import Record
 from shake_core.store.home import Home
 
-_MODULES = ("shake.js", "core.js")
+_MODULES = ("shake.js", "asking.js", "tools.js", "core.js")
 _CARRY_ON = "Old tool output was set aside to make room. Carry on from where you stopped."
 
 

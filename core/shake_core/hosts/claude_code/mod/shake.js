@@ -1,14 +1,19 @@
 // shake inside Claude Code. The core decides and writes the log; this picks the moments, and has the session
 // read its log again. Claude Code allows that only between turns, and not from within a hook.
 
+import {
+  about, currentFigure, deathNotice, isDue, leafOf, revive, show, sizeOfLog, updateFigure,
+} from './asking.js'
 import config from './config.js'
-import { ask, isCounting, kill } from './core.js'
+import { isCounting, kill } from './core.js'
+import { offerTools, serveTool } from './tools.js'
 
 const POLL_MS = 500
+const STUCK_POLL_MS = 5000
+const DROP_MS = 300 // For a dropped prompt to be back in the box.
 const HOLD_MS = 2000 // The longest that an automatic shake may keep a request waiting.
 const EXPIRY_MARGIN_MS = 10_000 // The core goes by the reply's time, and Claude Code by the request's.
 const MOST_REFUSALS = 6
-const TOOL_PREFIX = 'mcp__shake__'
 
 let interactive = false
 let turn // The id of the running turn.
@@ -17,8 +22,7 @@ let mayPause = true
 let work // While prompts have to wait: { jobs, automatic, waitingSince, deadline, prompt }.
 let unread // A change that the log has and the session has yet to read: { id, receipt, refusals }.
 let reloading = false
-let dead = false // The core is left alone until the user next does something.
-let figure = ''
+let stuck = false // The request could not run, so no prompt waits for another try.
 let seen = {} // What the last poll found: the session's id, and the expiry of its cache that was acted on.
 
 export function register(on) {
@@ -37,7 +41,7 @@ export function register(on) {
 
   on('prompt.submit', async ($, e, next) => {
     if (!interactive || e.turnId || e.origin.kind !== 'composer') return next(e)
-    dead = false
+    revive()
     const since = await $.clock.now()
     if (!work) await beforePrompt($)
     if (!work) return next(e)
@@ -80,78 +84,10 @@ export function register(on) {
   on('tool.run', { tool: 'mcp__shake__shake_read' }, ($, e) => serveTool($, e))
   on('tool.run', { tool: 'mcp__shake__shake_find' }, ($, e) => serveTool($, e))
 
-  on('ui.render', { component: 'SessionMode' }, ($, e, next) =>
-    next(figure ? { ...e, props: { ...e.props, modes: [...e.props.modes, `shake: ${figure}`] } } : e),
-  )
-}
-
-// Asking the core
-
-// The core is told the last message because Claude Code logs messages late, and rewinds not at all.
-function about($, op, more = {}) {
-  return ask($, op, async () => ({
-    log: await logOf($),
-    leaf: op === 'tool' || more.moment === 'idle' ? undefined : await leafOf($),
-    ...more,
-  }))
-}
-
-async function logOf($) {
-  return (await $.session.info()).transcriptPath
-}
-
-async function leafOf($) {
-  return (await $.session.messages({ last: 1 }))[0]?.uuid
-}
-
-async function sizeOfLog($) {
-  return (await $.fs.stat(await logOf($)).catch(() => ({}))).size
-}
-
-function show($, { text, error }) {
-  if (error || text) $.ui.log(error || text)
-}
-
-const deathNotice = (error) => config.dead.replace('{cause}', () => error.message)
-
-function mourn($, error) {
-  if (figure !== config.words.down) $.ui.log(deathNotice(error))
-  dead = true
-  setFigure($, config.words.down)
-}
-
-async function isDue($, moment) {
-  if (dead) return false
-  try {
-    const answer = await about($, 'check', { moment })
-    show($, answer)
-    return Boolean(answer.due)
-  } catch (error) {
-    mourn($, error)
-    return false
-  }
-}
-
-// What the promise gives, or nothing if that takes longer than a request may wait.
-function inTime($, promise) {
-  return new Promise((resolve) => {
-    const timer = $.clock.after(HOLD_MS, () => resolve())
-    promise.then(resolve).finally(() => timer.cancel())
+  on('ui.render', { component: 'SessionMode' }, ($, e, next) => {
+    const figure = currentFigure()
+    return next(figure ? { ...e, props: { ...e.props, modes: [...e.props.modes, `shake: ${figure}`] } } : e)
   })
-}
-
-async function updateFigure($) {
-  if (dead) return
-  try {
-    setFigure($, (await about($, 'figure')).text ?? '')
-  } catch (error) {
-    mourn($, error)
-  }
-}
-
-function setFigure($, text) {
-  figure = text
-  $.ui.invalidate('ui.render')
 }
 
 // The moments
@@ -168,7 +104,7 @@ async function poll($) {
     if (isNew) await updateFigure($)
     if (isNew || hasExpired) await shakeIfDue($, 'prompt') // Ahead of the prompt, which then need not wait.
   } finally {
-    $.clock.after(POLL_MS, () => poll($))
+    $.clock.after(stuck && !unread ? STUCK_POLL_MS : POLL_MS, () => poll($))
   }
 }
 
@@ -176,7 +112,16 @@ async function isAsking($) {
   return (await $.session.info()).state?.status === 'waiting'
 }
 
+// What the promise gives, or nothing if that takes longer than a request may wait.
+function inTime($, promise) {
+  return new Promise((resolve) => {
+    const timer = $.clock.after(HOLD_MS, () => resolve())
+    promise.then(resolve).finally(() => timer.cancel())
+  })
+}
+
 async function beforePrompt($) {
+  if (stuck) return
   if (isCounting() && !unread) {
     const files = await $.fs.list(config.requests).catch(() => [])
     if (!files.some(({ name }) => name.endsWith('.json'))) return
@@ -194,18 +139,19 @@ async function afterTurn($) {
 async function shakeIfDue($, moment) {
   const isAskedFor = Boolean(unread) || (await isDue($, 'idle'))
   const due = isAskedFor || (moment && !turn && (await isDue($, moment)))
-  if (due) enqueue($, () => shake($, { automatic: !isAskedFor }))
+  if (due) enqueue($, async () => (stuck = !(await shake($, { automatic: !isAskedFor }))))
+  else stuck = false
   return due
 }
 
 async function obey($, input) {
-  dead = false
+  revive()
   try {
     const answer = await about($, 'command', { input })
     if (answer.review) await review($, answer)
     else show($, answer)
     if (answer.due && turn) show($, await about($, 'defer', { why: 'turn' }))
-    if (answer.due || (answer.review && (await isDue($, 'idle')))) await shake($, {})
+    if (answer.due || (answer.review && (await isDue($, 'idle')))) stuck = !(await shake($, {}))
   } catch (error) {
     $.ui.log(deathNotice(error))
   }
@@ -251,7 +197,9 @@ async function limitWait($) {
 async function releasePrompt($) {
   const { prompt, jobs } = work
   try {
-    if (prompt === undefined || (await $.prompt.read()).text.trim() !== prompt.trim()) return
+    if (prompt === undefined) return
+    if (!(await $.prompt.read()).text) await $.clock.sleep(DROP_MS)
+    if ((await $.prompt.read()).text.trim() !== prompt.trim()) return
     if (!(await $.prompt.fill({ text: '' })).isFilled) return
     void $.prompt.submit({ text: prompt, asUser: true }).catch(() => $.prompt.fill({ text: prompt }))
   } finally {
@@ -266,9 +214,9 @@ async function releasePrompt($) {
 async function shake($, { automatic }) {
   // After a rewind to the very start, a reload would bring the whole conversation back.
   if (!(await leafOf($))) return void show($, await about($, 'defer', { why: 'turn' }).catch(() => ({})))
-  if (!turn && unread) await reload($)
+  const caughtUp = !turn && Boolean(unread) && (await reload($))
   if (!turn && !unread) await write($, automatic)
-  return !turn && Boolean(unread) && reload($)
+  return (!turn && Boolean(unread) && (await reload($))) || caughtUp
 }
 
 async function write($, automatic) {
@@ -319,33 +267,4 @@ async function returnTo($, directory) {
   const command = `cd '${directory.replaceAll("'", "'\\''")}'`
   await $.tool.call({ tool: 'Bash', command }).catch(() => {})
   if (directory !== (await $.session.cwd())) $.ui.log(config.words.moved.replace('{folder}', () => directory))
-}
-
-// The model's tools
-
-// They are refused if shake's MCP server has their name, as after an upgrade of Claude Code. That is as good.
-async function offerTools($) {
-  for (const { name, description, parameters } of config.tools) {
-    const traits = { isDeferred: false, isReadOnly: true, isConcurrencySafe: true }
-    await $.tool.register({ name, description, inputSchema: parameters, ...traits }).catch(() => {})
-  }
-}
-
-async function serveTool($, e) {
-  const name = e.tool.slice(TOOL_PREFIX.length)
-  const { properties } = config.tools.find((tool) => tool.name === name).parameters
-  const args = Object.fromEntries(Object.keys(properties).map((key) => [key, e[key]]))
-  let answer
-  try {
-    answer = await about($, 'tool', { name, args, images: true })
-  } catch (error) {
-    mourn($, error)
-    return { deny: error.message }
-  }
-  const text = answer.error ?? answer.content.map((block) => block.text ?? '').join('')
-  if (answer.error || answer.isError) return { deny: text }
-  const content = answer.content.map(({ type, text, data, mimeType }) =>
-    type === 'image' ? { type, source: { type: 'base64', media_type: mimeType, data } } : { type, text },
-  )
-  return { result: text, content }
 }
