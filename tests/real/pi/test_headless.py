@@ -120,6 +120,36 @@ def test_a_core_that_hangs_on_the_command_is_replaced(installed):
         assert "removed" in running.shake() and hung not in running.cores()
 
 
+WAITS_IN_RUN = """
+import pathlib, sys, time
+from shake_core.serve import __main__, protocol
+real, work = protocol.Core.answer, pathlib.Path({work!r})
+def answer(self, question):
+    answered = real(self, question)
+    if question["op"] == "run":
+        (work / "prepared").touch()
+        while not (work / "go").exists():
+            time.sleep(0.05)
+    return answered
+protocol.Core.answer = answer
+del sys.argv[1:4]
+__main__.main()
+"""
+
+
+def test_a_batch_is_prepared_anew_if_the_session_has_moved_meanwhile(installed):
+    pi = installed
+    replace_core(pi, WAITS_IN_RUN.format(work=str(pi.work)))
+    with pi.rpc() as running:
+        core.schedule(pi.session())
+        until((pi.work / "prepared").exists)
+        running.call("set_thinking_level", level="high")
+        (pi.work / "go").touch()
+        until(lambda: len(running.notices) == 2)
+        assert "moved on" in running.notices[0] and "removed" in running.notices[1]
+        assert len(running.turn("Go on.")[0].refs) == 4
+
+
 def test_one_core_serves_the_next_session_and_the_last_one_is_free(installed):
     pi, first = installed, installed.session()
     with pi.rpc() as running:

@@ -1,7 +1,8 @@
 """pi."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shake_core.hosts.host import Activity, Host, Setup
@@ -13,7 +14,7 @@ from shake_core.log.file import LogFile
 from shake_core.model.change import Change
 from shake_core.model.errors import Held, Refused
 from shake_core.model.language import tr, tr_later
-from shake_core.model.records import Record
+from shake_core.model.records import Record, parse
 from shake_core.store.home import Home
 
 _DEFERRALS = {
@@ -63,7 +64,10 @@ class Pi(Host):
             )
 
     def logs(self, folder: Path) -> Iterator[tuple[str, Path]]:
-        for log in (folder / self.sessions).glob("*/*.jsonl"):
+        logs = list((folder / self.sessions).glob("*/*.jsonl"))
+        if chosen := _chosen_session_folder(folder):
+            logs += chosen.glob("*_*.jsonl")
+        for log in dict.fromkeys(logs):
             yield log.stem.partition("_")[2] or log.stem, log
 
     def activity(self, transcript: Transcript, home: Home) -> Activity:
@@ -93,3 +97,15 @@ class Pi(Host):
 
     def resume_command(self, transcript: Transcript) -> list[str]:
         return ["pi", "--session", str(transcript.log.path)]
+
+
+def _chosen_session_folder(folder: Path) -> Path | None:
+    """Where the user has told pi to keep all sessions. A relative one lies in the current project."""
+    chosen = os.environ.get(running.SESSIONS_VARIABLE)
+    with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
+        return (
+            Path(chosen or parse((folder / "settings.json").read_bytes())["sessionDir"])
+            .expanduser()
+            .absolute()
+        )
+    return None

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from psutil import Process
 
 VARIABLE = "PI_CODING_AGENT_DIR"
+SESSIONS_VARIABLE = "PI_CODING_AGENT_SESSION_DIR"
 DEFAULT_FOLDER = "~/.pi/agent"
 
 _TITLE = re.compile(r"pi(-rpc)?(\.exe)?")
@@ -87,7 +88,7 @@ def _judge(process: "Process", transcript: Transcript) -> Activity:
         return (cwd / re.sub("^~", lambda _: home, setting)).resolve()
 
     agent = place(environment.get(VARIABLE) or DEFAULT_FOLDER)
-    moved = environment.get("PI_CODING_AGENT_SESSION_DIR")
+    moved = environment.get(SESSIONS_VARIABLE)
     folders = [(agent / "sessions").resolve(), *([place(moved)] if moved else [])]
     is_near = (
         place(home) == Path.home().resolve()

@@ -197,3 +197,14 @@ def test_an_image_in_a_prompt_counts_by_its_size():
     image = {"type": "image", "data": base64.b64encode(Look().data).decode(), "mimeType": "image/png"}
     pi.add("message", message={"role": "user", "content": [image]})
     assert [(part.kind, part.media) for part in messages(pi)[0].parts] == [(PartKind.IMAGE, Media(800, 600))]
+
+
+@pytest.mark.parametrize("told_by", ["variable", "settings"])
+def test_sessions_in_a_folder_of_the_users_choice_open_by_id(pi, home, monkeypatch, told_by):
+    (home / "kept").mkdir()
+    moved = pi.log.rename(home / "kept" / pi.log.name)
+    if told_by == "variable":
+        monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", "~/kept")
+    else:
+        (pi.log.parents[2] / "settings.json").write_text('{"sessionDir": "~/kept"}')
+    assert core.Session(pi.id).path == moved

@@ -99,7 +99,8 @@ def test_only_the_thinking_of_a_model_that_binds_it_leaves():
     core.apply(pi.session(settings=ALL))
     assert thoughts(pi) == ["Step 1.0", "Step 1.1", "Step 2.0", "Step 2.1"]
     pi.add("model_change", provider="loopback", modelId="claude-scripted")
-    assert thoughts(pi) == []
+    session = pi.session()
+    assert thoughts(pi) == [] and any("Bound." in session.text(each.ref) for each in session.fragments())
 
 
 @pytest.mark.parametrize("deep", [False, True])

@@ -158,7 +158,7 @@ export class Live {
   /** pi goes on working behind the screen, so a shake that is applied there runs at once. */
   review({ review: [program, ...args], env }) {
     return this.ctx.ui.custom((tui, _theme, _keys, done) => {
-      tui.stop();
+      tui.stop({ preserveScreen: tui.mode === "fullscreen" });
       let failure;
       const screen = spawn(program, args, { stdio: "inherit", env: { ...process.env, ...env } }).on("error", (error) => (failure = error));
       screen.on("close", () => {
