@@ -62,7 +62,8 @@ class Bench:
         return Path(shutil.copy(log, folder))
 
     def forget_counts(self):
-        shutil.rmtree(self.home.cache, ignore_errors=True)
+        """As for a log never seen before. What is cached for a model, such as its prices, stays."""
+        shutil.rmtree(self.home.cache / "tokens", ignore_errors=True)
 
     def shake(self, *arguments):
         return cost_of([*OFFLINE, SHAKE, *arguments], self.env)

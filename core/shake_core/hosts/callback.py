@@ -21,9 +21,9 @@ _FIND = (
     "Search everything that was removed from this conversation: tool results, the arguments of your calls, "
     "code and thinking. The query is one piece of plain text, matched exactly but for case, with no regular "
     "expressions and no keyword search, so give a short, rare string that the text would hold. Returns up to "
-    "20 matches as {ref, label, offset, excerpt}, and in `more` how many were left out. The fewer the "
-    "matches, the longer the excerpts. Pass a match's ref and offset to shake_read to read on. An empty "
-    "query lists what was removed last. For a file as it is now, read the file again."
+    "20 matches as {ref, label, offset, excerpt}, newest first, and in `more` how many were left out. The "
+    "fewer the matches, the longer the excerpts. Pass a match's ref and offset to shake_read to read on. An "
+    "empty query lists what was removed last. For a file as it is now, read the file again."
 )
 
 

@@ -82,11 +82,14 @@ class Finder:
         width = max(_SHORTEST_EXCERPT, min(_LONGEST_EXCERPT, _EXCERPTS // max(1, len(chosen))))
         texts = dict(self._texts(list(dict(chosen))))
         order = {fragment: position for position, fragment in enumerate(cursors)}
-        matches = [
-            _match(fragment, texts[fragment], offset, len(query), width)
-            for fragment, offset in sorted(chosen, key=lambda hit: (order[hit[0]], hit[1]))
-            if fragment in texts
-        ]
+        matches: list[Match] = []
+        shown: dict[Fragment, int] = {}  # How far each fragment's excerpts reach.
+        for fragment, offset in sorted(chosen, key=lambda hit: (order[hit[0]], hit[1])):
+            if fragment in texts:
+                # A match that an earlier excerpt shows gets a short one, not the same text again.
+                own = _SHORTEST_EXCERPT // 2 if offset < shown.get(fragment, 0) else width
+                matches.append(_match(fragment, texts[fragment], offset, len(query), own))
+                shown[fragment] = max(shown.get(fragment, 0), offset + own // 2)
         return Found(matches, total - len(matches))
 
     def newest(self, fragments: Sequence[Fragment]) -> Found:

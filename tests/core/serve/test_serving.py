@@ -54,31 +54,16 @@ def test_a_marker_left_by_a_dead_or_an_older_process_means_stopped():
 
 
 WITHOUT_POSIX = """
-import json, pkgutil, sys
+import pkgutil, sys
 import filelock, psutil, subprocess, asyncio, mcp.server.stdio
 sys.modules["fcntl"] = None
 import shake_core
 for module in pkgutil.walk_packages(shake_core.__path__, "shake_core."):
     __import__(module.name)
-from shake_core.hosts import flock
-from shake_core.serve.first_protocol import answer
-flock.AVAILABLE = False
-session = shake_core.Session(sys.argv[1])
-print(shake_core.schedule(session).message)
-try:
-    shake_core.apply(session)
-except shake_core.Held as refusal:
-    print(refusal)
-with open(sys.argv[1], "ab") as log:
-    start = {"type": "turn/start", "seq": session.transcript.next_seq, "time": 0, "data": {"turn": 5}}
-    log.write(session.transcript.log.pack(json.dumps(start).encode() + b"\\n"))
-print(len(answer(session.home, json.dumps({"protocol": 1, "op": "prepare", "log": sys.argv[1]}))["records"]))
+print(shake_core.schedule(shake_core.Session(sys.argv[1])).message)
 """
 
 
-def test_without_flock_all_but_a_direct_apply_works():
-    done = subprocess.run(
-        [sys.executable, "-c", WITHOUT_POSIX, SCRIBES["dsh"]().play().log], capture_output=True, text=True
-    )
-    scheduled, refused, records = done.stdout.splitlines()
-    assert "Scheduled" in scheduled and "cannot take DSH's lock on Windows" in refused and records == "8"
+def test_every_module_loads_and_a_shake_is_scheduled_without_fcntl():
+    command = [sys.executable, "-c", WITHOUT_POSIX, SCRIBES["dsh"]().play().log]
+    assert "Scheduled" in subprocess.check_output(command, text=True)

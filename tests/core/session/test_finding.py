@@ -43,6 +43,14 @@ def test_the_answer_is_bounded_and_no_fragment_crowds_out_another(scribe):
     assert (len(only.matches), only.more) == (1, 0)
 
 
+def test_matches_that_lie_together_do_not_repeat_one_excerpt(scribe):
+    session = shaken(
+        scribe, [Run("a", bulk("A") + "pin one, pin two\n" + bulk("B") + "pin three" + bulk("C"))]
+    )
+    first, second, third = (len(match.excerpt) for match in session.find("pin ").matches)
+    assert first == third > 1000 and second < 100
+
+
 def test_text_in_a_calls_arguments_is_found_as_it_was_written(scribe):
     content = bulk("A") + 'print("你好")\n\tdone'
     session = shaken(scribe, [Call("write", {"path": "a.py", "content": content}, "Written.")], deep=True)
