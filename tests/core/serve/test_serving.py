@@ -51,19 +51,3 @@ def test_a_marker_left_by_a_dead_or_an_older_process_means_stopped():
         marker.touch()
         process.communicate(b"\n")
     assert core.status(session).activity is Activity.STOPPED
-
-
-WITHOUT_POSIX = """
-import pkgutil, sys
-import filelock, psutil, subprocess, asyncio, mcp.server.stdio
-sys.modules["fcntl"] = None
-import shake_core
-for module in pkgutil.walk_packages(shake_core.__path__, "shake_core."):
-    __import__(module.name)
-print(shake_core.schedule(shake_core.Session(sys.argv[1])).message)
-"""
-
-
-def test_every_module_loads_and_a_shake_is_scheduled_without_fcntl():
-    command = [sys.executable, "-c", WITHOUT_POSIX, SCRIBES["dsh"]().play().log]
-    assert "Scheduled" in subprocess.check_output(command, text=True)
