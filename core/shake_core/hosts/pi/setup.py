@@ -55,6 +55,7 @@ class PiSetup:
             "markers": str(self._markers),
             "settings": str(self._home.config_file),
             "automatic": str(self._home.automatic),
+            "ended": tr("shake's process ended with {status}", status="{status}"),
             "slow": self._host.labelled(tr("Not ready in time, so this request goes out as it is.")),
         }
         return _source() + f"function config() {{ return {json.dumps(config)}; }}\n".encode()

@@ -30,7 +30,9 @@ class Core {
     createInterface(child.stdout).on("line", (line) => this.#take(child, line));
     child.stdin.on("error", () => {}); // "close" follows, and tells more.
     child.on("error", (error) => this.#stop(child, error.message));
-    child.on("close", (code, signal) => this.#stop(child, signal ?? (complaint || `exit ${code}`)));
+    child.on("close", (code, signal) => {
+      this.#stop(child, (!signal && complaint) || CONFIG.ended.replace("{status}", signal ?? code));
+    });
     for (const handle of [child, child.stdin, child.stdout, child.stderr]) handle.unref();
     return child;
   }

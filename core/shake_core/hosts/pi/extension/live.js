@@ -129,7 +129,7 @@ export class Live {
   /**
    * pi builds each request from its session manager, so edits take effect with no reload, and the model, the
    * editor and the other extensions stay as they are. Its types offer `appendContextEdit` only through the
-   * result of `turn_end`, which calls this same method.
+   * result of `turn_end`, which calls this same method but never comes while pi is idle.
    */
   append(records) {
     for (const record of records) {
