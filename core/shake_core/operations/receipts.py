@@ -19,6 +19,7 @@ from shake_core.session.session import Session
 
 _WORTH_A_MENTION = 0.05
 """The share of what is left that a deep shake has to free, for a line to point to it."""
+_TRIFLE = 500
 
 
 class Receipt:
@@ -85,7 +86,7 @@ def _results(fragments: Sequence[Fragment]) -> int:
 
 
 def _is_worth_a_mention(forecast: Forecast) -> bool:
-    return forecast.saved > forecast.after * _WORTH_A_MENTION
+    return forecast.saved > max(_TRIFLE, forecast.after * _WORTH_A_MENTION)
 
 
 def nothing_to_free(session: Session, plan: Plan) -> str:
