@@ -3,6 +3,8 @@
 import pytest
 
 import shake_core as core
+from shake_core.rules.auto import Advice, Moment
+from shake_core.session.advising import advise
 from tests.core.serve.test_protocol import Shim, sent
 from tests.core.session.test_measuring import turns
 from tests.support.scribes import SCRIBES
@@ -72,3 +74,10 @@ def test_a_receipt_owns_up_to_thinking_that_no_undo_brings_back():
     shim = Shim(SCRIBES["pi"]().play())
     plan = shim.scribe.session().plan()
     assert f"{plan.forecast.meter.scale(plan.thinking)} tokens of thinking are gone" in shim.types()["text"]
+
+
+def test_a_subagent_is_left_alone(shim):
+    session = shim.scribe.session()
+    assert advise(session, Moment.COMPACTION).plan
+    session.transcript.subagent = True
+    assert advise(session, Moment.COMPACTION) == Advice()
