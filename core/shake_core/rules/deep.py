@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from shake_core.model.context import Message, PartKind
 from shake_core.rules.candidates import Candidate
-from shake_core.rules.digests import HEADER as HEADER
 from shake_core.rules.digests import digest
 from shake_core.rules.reasons import Reason
 from shake_core.rules.steps import Run, Step, can_fold, runs_of, steps_of
@@ -102,8 +101,15 @@ def _verbatim_start(survey: Survey) -> int:
     start, total = survey.deep_window, 0
     while start and total < VERBATIM_TOKENS:
         start -= 1
-        if _is_answer(survey.messages[start]):
-            total += survey.tokens[start]  # It stays whole, with its thinking.
-        elif is_reply(survey.messages[start]):
-            total += sum([tokens for part, tokens in survey.parts(start) if part.kind is PartKind.TEXT])
+        if is_reply(survey.messages[start]):
+            total += _staying_tokens(survey, start)
     return start
+
+
+def _staying_tokens(survey: Survey, index: int) -> int:
+    """What stays of a recent reply. Its large blocks go, but not from an answer with thinking."""
+    message = survey.messages[index]
+    prose = sum([tokens for part, tokens in survey.parts(index) if part.kind is PartKind.TEXT])
+    if _is_answer(message) and any(part.kind is not PartKind.TEXT for part in message.parts):
+        return survey.tokens[index]
+    return prose - sum([tokens for blocks in survey.large_blocks([index]).values() for _, tokens in blocks])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shake_core import Kind, PartKind, Reason
-from shake_core.model.context import Binding, Thinking, Traits
+from shake_core.model.context import Binding, Flight, Thinking, Traits
 from shake_core.rules.deep import VERBATIM_TOKENS
 from shake_core.rules.digests import END, HEADER, LEGEND
 from tests.core.rules.contexts import (
@@ -167,6 +167,7 @@ def test_the_writes_that_led_to_a_plan_fold_once_it_has_been_presented():
     presented = step("Approved.", tool="ExitPlanMode", arguments={"plan": "Port it."})
     assert spans(plan(write, deep=True)) == []
     assert spans(plan([*write, *presented], deep=True)) == [(0, 2)]
+    assert spans(plan([*write, *step("Approved.", tool="ExitPlanMode")], deep=True)) == []
 
 
 def test_a_block_that_we_do_not_know_keeps_its_step_but_a_note_of_a_search_does_not():
@@ -215,3 +216,72 @@ def test_a_deep_shake_never_frees_less_than_a_standard_one(pieces, rule, window)
     standard, deep = (plan(messages, traits, deep=each, protected_tokens=window) for each in (False, True))
     assert deep.saved >= standard.saved
     assert all(index < deep.window for index in changed(deep))
+
+
+def beside_a_skill(asked, *output, **fields):
+    skill = call("skill")
+    return [answer(asked, skill), result(asked, *output, **fields), result(skill, "text")]
+
+
+def test_the_largest_text_of_a_read_back_in_a_kept_step_is_trimmed():
+    messages = beside_a_skill(call("shake_read", {"ref": "R"}), "zzz", words(500))
+    (trim,) = plan(messages, deep=True).selected
+    assert (trim.key, trim.kind, trim.reason) == (messages[1].key, Kind.TOOL_TEXT, Reason.TRIM)
+    assert (trim.start, trim.stop, trim.texts[0][0]) == (1, 2, messages[1].parts[1])
+    assert [(cut.kind, cut.label) for cut in trim.cuts] == [(Kind.TOOL_TEXT, "shake_read R")]
+    assert trim.cuts[0].pieces[0].span == (200, 2300) and trim.saved == 420 - 3
+
+
+@pytest.mark.parametrize(
+    ("output", "fields"),
+    [
+        ([words(500)], {"editable": False}),
+        ([words(500)], {"refs": ("R",)}),
+        ([words(500)], {"flight": Flight.JOB}),
+        ([words(99)], {}),
+        (["a " * 150], {}),
+        ([], {}),
+    ],
+)
+def test_these_failures_are_not_trimmed(output, fields):
+    assert not plan(beside_a_skill(call(), *output, error=True, **fields), deep=True).candidates
+
+
+def test_a_result_that_is_chosen_goes_though_its_step_is_kept():
+    messages = step(words(500))
+    assert not plan(messages, deep=True, choices={messages[0].key: False}).saved
+    assert spans(plan(messages, deep=True, choices={messages[0].key: False, messages[1].key: True})) == [
+        (1, 2)
+    ]
+
+
+def test_each_step_that_does_not_fold_says_why():
+    messages = [
+        *step("text", tool="skill"),
+        *step("tiny"),
+        answer(),
+        *step("a", tool="Task"),
+        *step(words(50)),
+    ]
+    assert plan(messages, deep=True, protected_tokens=1).reasons[:9] == [
+        *(Reason.KEPT_STEP, Reason.SKILL, Reason.NO_GAIN, Reason.NO_GAIN, Reason.FINAL),
+        *(Reason.KEPT_STEP, Reason.REPORT, Reason.WINDOW, Reason.WINDOW),
+    ]
+
+
+def test_recent_prose_is_what_was_said_between_calls_and_in_answers_together():
+    def stays(narration):
+        later = [*step(words(90), before=[thought(5000), words(narration)]), answer(words(100))]
+        return 0 not in changed(plan([answer(words(100)), *later], deep=True))
+
+    assert stays(VERBATIM_TOKENS - 101) and not stays(VERBATIM_TOKENS - 100)
+
+
+def test_a_reply_of_nothing_but_thinking_folds_with_its_neighbours():
+    (digest,) = plan([*work(), answer(thought(30))], deep=True).candidates
+    assert digest.stop == 5 and digest.cuts[-1].kind is Kind.THINKING
+
+
+def test_blocks_that_leave_anyway_do_not_use_up_the_recent_prose():
+    messages = [*step(words(90), before=["Reading."]), answer(f"Here:\n```\n{words(2000)}\n```")]
+    assert "Reading." in text_of(plan(messages, deep=True).candidates[0])

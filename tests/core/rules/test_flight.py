@@ -80,6 +80,17 @@ def goal(tool, **arguments):
         ([create(1), update(1, "deleted")], []),
         ([create(1), update(1, "completed"), update(1, "pending")], [0, 1, 2]),
         ([update(3, "in_progress")], [0]),
+        ([create(1), update(1, "completed"), create(1)], [2]),
+        (
+            [
+                step(words(200), tool="TaskCreate"),
+                step(words(200), tool="TaskCreate"),
+                update(2, "completed"),
+            ],
+            [0],
+        ),
+        ([create(1), step(words(200), tool="task_update", arguments={"id": 1, "status": "done"})], []),
+        ([todos("pending"), script("await tools.update_plan({plan})")], [1]),
         ([step("#4 [pending] Port " + words(200), tool="TaskList")], [0]),
         ([step("#4 [pending] Port " + words(200), tool="TaskList"), update(4, "completed")], []),
         ([goal("create_goal", objective="a"), goal("get_goal"), goal("get_goal")], [0, 2]),
@@ -102,8 +113,8 @@ def test_a_finished_task_that_stays_in_view_keeps_the_call_that_finished_it():
         result(first, "Task #1 created"),
         result(second, "Task #2 created"),
     ]
-    made = plan([*made_together, *work(), *update(1, "completed")], deep=True)
-    assert changed(made) == {3, 4, 5, 6}
+    made = plan([*made_together, *update(1, "in_progress"), *work(), *update(1, "completed")], deep=True)
+    assert changed(made) == set(range(3, 9))
 
 
 def test_a_deep_shake_keeps_what_the_user_said_in_turning_a_call_down():

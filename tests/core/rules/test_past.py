@@ -5,8 +5,9 @@ import pytest
 from shake_core import Mark, Reason, Role
 from shake_core.model.context import Flight, Traits
 from shake_core.rules.aftermath import shaken
-from shake_core.rules.past import NOTICE, RECENT_TURNS, STUB
-from tests.core.rules.contexts import answer, changed, plan, prompt, step, words, work
+from shake_core.rules.optional import turn_key
+from shake_core.rules.past import NOTICE, RECENT_DIGESTS, RECENT_TOKENS, RECENT_TURNS, STUB
+from tests.core.rules.contexts import answer, changed, message, plan, prompt, step, words, work
 
 SILENT = Traits(silent_folds=True)
 PROMPT = "Please do the next thing on the list."
@@ -67,3 +68,20 @@ def test_what_is_held_in_flight_or_kept_never_becomes_past():
     assert messages[oldest].mark is Mark.DIGEST and messages[oldest + 1].role is Role.ASSISTANT
     for index in (oldest, oldest + 1):
         assert index not in changed(plan(messages, SILENT, deep=True, choices={messages[index].key: False}))
+
+
+@pytest.mark.parametrize(("size", "in_view"), [(100, RECENT_DIGESTS), (RECENT_TOKENS // 4, 4)])
+def test_within_one_turn_digests_go_by_their_number_or_their_size(size, in_view):
+    digests = [prompt(words(size), mark=Mark.DIGEST) for _ in range(12)]
+    made = plan([prompt(), *digests, *work()], SILENT, deep=True)
+    assert [(each.start, each.stop, each.reason) for each in made.selected] == [
+        (1, 13 - in_view, Reason.PAST),
+        (13, 17, Reason.STEP),
+    ]
+
+
+def test_a_result_with_no_call_is_never_folded():
+    orphan = message(Role.TOOL, words(90), call_id="gone")
+    opening = prompt()
+    made = plan([opening, orphan, *work()], SILENT, choices={turn_key(opening): True})
+    assert made.saved and 1 not in changed(made)

@@ -92,6 +92,7 @@ def test_no_setting_or_choice_makes_these_candidates(messages, reason):
         ("Read", {"file_path": "docs/memory/layout.md"}, Reason.TOOL_TEXT),
         ("bash", {"command": "git add AGENTS.md && git commit -m 'Trim AGENTS.md; again'"}, Reason.TOOL_TEXT),
         ("bash", {"command": "git add . && cat AGENTS.md"}, Reason.SKILL),
+        ("Read", {"file_path": "AGENTS.MD"}, Reason.SKILL),
         ("Task", None, Reason.REPORT),
         ("subagent", None, Reason.REPORT),
         ("AskUserQuestion", None, Reason.ANSWER),
@@ -123,3 +124,15 @@ def test_freeing_a_little_early_in_a_long_context_shows_its_cost():
     messages = [message(Role.USER, words(1000)), *step(words(104)), message(Role.USER, words(9996))]
     made = plan(messages, model="deepseek-flash")
     assert (made.saved, made.recache, made.payback) == (100, 10_000, 900)
+
+
+def test_a_block_or_a_result_that_just_reaches_its_threshold_is_a_candidate():
+    assert [bool(plan([answer(FENCE)], assistant_block_min_tokens=n).saved) for n in (62, 63)] == [
+        True,
+        False,
+    ]
+    assert [bool(plan(step(words(n))).saved) for n in (100, 99)] == [True, False]
+
+
+def test_with_no_reply_at_all_everything_is_protected():
+    assert plan([message(Role.USER, "Go.")], answered=False).window == 0

@@ -61,6 +61,7 @@ def test_reasoning_that_the_provider_will_drop_is_reported_and_left_in_the_log()
     made = plan([*step(words(200)), answer(thinking, "Done.", **fields)], model="gpt-6.2-sol")
     loss, size = made.thinking_loss, made.part_tokens[2][0]
     assert size > 600 and (loss.lost, loss.dropped, loss.unreadable) == (size, size, size)
+    assert made.saved == 196 + size
     assert not loss.removed and made.loses_thinking(2)
     assert "silently drop" in loss.sentences()[0] and "cannot be read back" in loss.sentences()[1]
 
@@ -92,3 +93,19 @@ def test_sealed_thinking_fills_only_the_window_of_a_deep_shake():
 def test_thinking_is_no_reason_for_a_shake_that_would_add_more_than_it_takes():
     messages = [*step(words(104)), answer(thought(5000), "Done.", binding=REJECTED)]
     assert plan(messages, Traits(Thinking.DROP_ALL, notes=(words(100),))).saved == 0
+
+
+def test_the_blocks_of_one_reply_add_up():
+    made = plan(
+        [*step(words(200)), answer(thought(20), thought(7), binding=REJECTED)], Traits(Thinking.DROP_LATER)
+    )
+    assert (made.thinking, list(made.thinking_loss.removed)) == (27, [2])
+
+
+def test_the_result_just_after_thinking_that_blocks_can_still_go():
+    messages = [*step(words(200)), *step(words(200), before=[thought(5)], reply={"binding": REJECTED})]
+    assert changed(plan(messages, Traits(Thinking.BLOCKS))) == {3}
+
+
+def test_thinking_that_can_be_read_fills_the_window():
+    assert plan([*step(words(200)), answer(thought(99), "Done.")], protected_tokens=100).window == 2
