@@ -237,6 +237,16 @@ def test_a_whole_turn_and_what_the_user_pasted_go_and_come_back(agent):
     assert request.images and all(back in request.text for back in ("A WRONG TURN", "WRONG line", text))
 
 
+def test_the_newest_turn_goes_and_comes_back(agent):
+    agent.say("Begin.")
+    agent.say("A DEAD END", [Think("Hm."), Run("dead.txt", bulk("DEAD"))], [Say("No luck.")])
+    session = agent.session()
+    core.apply(session, session.plan(choices={turn_key(prompt_of(session, "A DEAD END")): True}))
+    assert not any(gone in resumes_as_read(agent).text for gone in ("DEAD", "No luck."))
+    core.undo(agent.session())
+    assert "DEAD line" in resumes_as_read(agent).text
+
+
 def picture():
     file = BytesIO()
     Image.new("RGB", (600, 400), "teal").save(file, "PNG")

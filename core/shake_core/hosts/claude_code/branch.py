@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from shake_core.hosts.claude_code.replies import Replies
 from shake_core.hosts.claude_code.tree import Row, Tree
 from shake_core.hosts.transcript import joined
-from shake_core.model.context import Flight, Mark, Message, PartKind, Role
+from shake_core.model.context import Flight, Mark, Message, Part, PartKind, Role
 
 THINKING_STRIPPED = "thinking_stripped"
 """The attachment that Claude Code writes when a provider rejects thinking. All before it stays out."""
@@ -48,6 +48,8 @@ class Branch:
             if message.call_id and message.key.partition("#")[0] in job_holders:
                 message = replace(message, flight=Flight.JOB)
             messages.append(message)
+        if messages and _lacks_a_reply(messages[-1]):
+            messages.append(_stand_in_reply(messages[-1]))
         return messages
 
     def _follow(self, row: Row) -> None:
@@ -113,6 +115,19 @@ def without_thinking(message: Message) -> Message:
         for part in message.parts
     )
     return replace(message, parts=tuple(parts))
+
+
+def _lacks_a_reply(last: Message) -> bool:
+    """Whether the turn is over, with its last reply folded or never made."""
+    interrupted = last.role is Role.USER and last.text.startswith("[Request interrupted by user")
+    return interrupted or last.mark is Mark.DIGEST
+
+
+def _stand_in_reply(last: Message) -> Message:
+    """Claude Code adds it when it reads such a log."""
+    said = Part(PartKind.TEXT, "No response requested.", last.records[0], ())
+    key = f"{last.records[0]}#reply"
+    return Message(key, Role.ASSISTANT, (said,), error=True, mark=Mark.CONTROL, editable=False, foldable=False)
 
 
 def _as_sent(reply: Message) -> Message:
