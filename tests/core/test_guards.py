@@ -80,13 +80,13 @@ def test_the_originals_are_saved_before_the_log_names_them():
     assert scribe.log.read_bytes() == before
 
 
-def test_the_writer_does_not_read_the_log_again_and_sees_what_others_do(scribe):
+def test_the_writer_does_not_read_the_log_again_and_sees_what_others_do(scribe, monkeypatch):
     session, follower = scribe.play().session(), scribe.session()
+    for each in (session, follower):
+        monkeypatch.setattr(each, "unread", pytest.fail)
     for operate in (core.apply, lambda each: core.apply(each, each.plan(deep=True, settings=EVERYTHING))):
-        logs = session.transcript.log, follower.transcript.log
         operate(session)
         assert not session.refresh() and follower.refresh()
-        assert (session.transcript.log, follower.transcript.log) == logs
         fresh = scribe.session()
         assert session.context == follower.context == fresh.context
         assert [session.text(each.ref) for each in fresh.fragments()] == [

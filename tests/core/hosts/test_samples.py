@@ -84,6 +84,6 @@ def test_every_corpus_log_plans_and_the_writable_ones_shake_and_undo(shared, tmp
         assert [each.text for each in session.context.messages if each.role is Role.TOOL] == results
 
 
-def test_deep_frees_seventy_percent_of_the_corpus(shared):
-    _, total, _, deep = savings.pooled(list(savings.measure(shared / "corpus")))
-    assert deep / total >= 0.70
+def test_deep_frees_seventy_seven_percent_of_the_corpus(shared):
+    pooled = savings.pooled(list(savings.measure(shared / "corpus")))
+    assert pooled.deep / pooled.total >= 0.77

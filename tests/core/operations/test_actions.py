@@ -110,12 +110,14 @@ def test_a_failed_request_is_reported_and_not_retried(scribe, monkeypatch):
 
 def test_a_writer_that_touches_another_message_is_stopped(scribe, monkeypatch):
     session = scribe.play().session()
-    before, write = scribe.log.read_bytes(), session.host.records_for
+    before, write = scribe.log.read_bytes(), type(session.host).records_for
 
-    def careless(transcript, change):
-        return json.loads(json.dumps(write(transcript, change)).replace("And the report", "And a mistake"))
+    def careless(host, transcript, change):
+        return json.loads(
+            json.dumps(write(host, transcript, change)).replace("And the report", "And a mistake")
+        )
 
-    monkeypatch.setattr(session.host, "records_for", careless)
+    monkeypatch.setattr(type(session.host), "records_for", careless)
     with pytest.raises(Refused, match="own check"):
         core.apply(session)
     assert scribe.log.read_bytes() == before and not session.fragments()

@@ -87,7 +87,7 @@ def test_with_nothing_to_do_the_log_is_not_read(shim, monkeypatch):
 
 
 def test_a_reason_to_wait_is_told_once(shim, monkeypatch):
-    monkeypatch.setattr(core.HOSTS["pi"], "deferrals", {"busy": "It runs after this turn."})
+    monkeypatch.setattr(type(core.HOSTS["pi"]), "deferrals", {"busy": "It runs after this turn."})
     shim("command", input="deep")
     assert [shim("defer", why="busy")["text"] for _ in range(2)] == ["shake: It runs after this turn.", ""]
     assert "Cancelled" in shim.types("cancel")["text"] and not shim("run")["changed"]
@@ -99,7 +99,7 @@ def test_a_failure_drops_the_request_and_turns_automatic_shakes_off(shim, monkey
     assert "shakes are on" in shim.types("status")["text"]
     before = shim.scribe.log.read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(core.HOSTS["pi"], "records_for", lambda *_: 1 / 0)
+        patch.setattr(type(core.HOSTS["pi"]), "records_for", lambda *_: 1 / 0)
         assert "automatic shakes are off" in shim.types()["error"]
     assert (
         shim("check", moment="prompt") == {"text": "", "due": False}
