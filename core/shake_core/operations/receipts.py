@@ -38,7 +38,10 @@ class Receipt:
             return ""
         if not change:
             return tr("What was chosen has changed or left the context, so nothing was done.")
-        sizes = {"before": short(self._meter.size(batch.before)), "after": short(change.usage)}
+        sizes = {
+            "before": short(self._meter.size(batch.before)),
+            "after": short(self._meter.size(batch.after)),
+        }
         if change.restored:
             return tr_count(
                 "{before} → {after} tokens, {count} result put back.",

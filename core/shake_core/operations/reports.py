@@ -53,7 +53,7 @@ def written(session: Session, batch: Batch, meter: Meter) -> Outcome:
         return Outcome(
             Result.NOTHING, tr("No cleanup needed: what was chosen has changed or left the context.")
         )
-    sizes = {"before": meter.size(batch.before), "after": change.usage}
+    sizes = {"before": meter.size(batch.before), "after": meter.size(batch.after)}
     effect = tr("It takes effect when {host} next opens the session.", host=host.title)
     if change.restored:
         done = tr_count(

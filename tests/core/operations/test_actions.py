@@ -10,7 +10,7 @@ from shake_core import Refused, Result, Session, Settings
 from shake_core.operations.live import start
 from shake_core.store.requests import TRANSITIONS, Event, State
 from tests.support.live import running
-from tests.support.scribes import DshScribe
+from tests.support.scribes import DshScribe, PiScribe
 from tests.support.story import STORY, Run, Say, bulk
 
 
@@ -144,3 +144,13 @@ def test_a_request_from_a_newer_shake_is_refused(scribe):
     session.slot.path.write_text('{"format": 2}')
     with pytest.raises(Refused, match="newer shake"):
         core.apply(session)
+
+
+def test_an_undo_reports_the_size_that_it_goes_back_to():
+    scribe = PiScribe().play(
+        [("Go.", [*([Run(f"{n}.txt", bulk("A", 20))] for n in range(40)), [Say("Done.")]])]
+    )
+    session = scribe.session()
+    size = session.plan().forecast.before
+    core.apply(session, deep=True)
+    assert f"→ ~{size:,} tokens" in core.undo(session).message
