@@ -7,17 +7,15 @@ from tempfile import TemporaryDirectory
 
 from tests.real.pi.picture import ANSWER, MODULES, source
 from tests.support.agents.agent import ROOT
-from tests.support.agents.codex import Codex
+from tests.support.agents.codex import CODE_MODE, Codex
 from tests.support.pictures import terminal_to_png
-from tests.support.story import Call, Say
+from tests.support.story import Run, Say
 
 
 def take(codex):
-    codex.configure(model="gpt-5.5", notice={"model_migrations": {"gpt-5.5": "gpt-6.2-sol"}})
+    codex.configure(model=CODE_MODE)
     codex.shake("install", "codex")
-    for module in MODULES:
-        (codex.work / f"{module}.py").write_text(source(module))
-    reads = [[Call("exec_command", {"cmd": f"cat {module}.py"})] for module in reversed(MODULES)]
+    reads = [[Run(f"{module}.py", source(module))] for module in reversed(MODULES)]
     with codex.interactive():  # The footer gives up on a first start that is slow.
         pass
     with codex.interactive(size=(110, 18)) as ui:

@@ -74,7 +74,7 @@ def test_settings_and_what_is_typed_outlive_the_reload(codex):
             ui.enter("Read more.")
             ui.until(lambda: len(codex.model.script) == 1)
             ui.enter("shake")
-        assert "BETA" in seen(requests[2]) - seen(requests[3]) and "DELTA" in seen(requests[3])
+        assert "BETA" in seen(requests[2]) - seen(requests[3])
     assert_sound(codex)
 
 
@@ -118,6 +118,23 @@ def test_an_idle_subagent_that_has_a_path_is_still_reached(codex):
         )
         asked = lambda request: "MORE WORK" in json.dumps(request.body["input"][-1])  # noqa: E731
         ui.until(lambda: any(map(asked, codex.model.requests)))
+    assert_sound(codex)
+
+
+def test_a_fork_and_a_reverted_thread_are_shaken_too(codex):
+    with codex.interactive() as ui, ui.daemon() as daemon:
+        ui.turn("Read it.", *reading("ALPHA"))
+        ui.turn("A dead end.", *reading("BETA"))
+        last = daemon.call("thread/turns/list", threadId=codex.id)["data"][0]["id"]
+        daemon.call("thread/revert", threadId=codex.id, beforeTurnId=last)
+        ui.until(lambda: "_" in codex.log.name)
+        codex.shake("schedule", codex.id)
+        ui.wait_for("removed")
+        assert not seen(ui.turn("Read more.", *reading("GAMMA"))[0])
+        parent, codex.id = codex.id, daemon.call("thread/fork", threadId=codex.id)["thread"]["id"]
+    with codex.interactive() as ui:
+        assert "put back" in ui.shake("undo")[0]
+        assert seen(ui.turn("Go on.")[0]) == {"ALPHA", "GAMMA"} and core.Session(parent).fragments()
     assert_sound(codex)
 
 

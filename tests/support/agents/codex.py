@@ -14,7 +14,7 @@ import tomlkit
 
 from shake_core.hosts.codex.live.daemon import Daemon
 from tests.support.agents.agent import Agent, until
-from tests.support.story import Call
+from tests.support.story import Call, Say
 from tests.support.tmux import Tmux
 
 CODE_MODE = "gpt-6.2-sol"
@@ -50,6 +50,11 @@ class Codex(Agent):
         (self.folder / "config.toml").write_text(tomlkit.dumps(config))
         self.env["DUMMY_KEY"] = "dummy"
         self.flags, self._verb = [], "resume"
+        # The interface asks for the thread's title beside its first turn, and in code mode with tools.
+        scripted = self.model.reply_to
+        self.model.reply_to = lambda request: (
+            [Say("A title")] if (request.body.get("text") or {}).get("format") else scripted(request)
+        )
 
     def configure(self, **settings):
         file = self.folder / "config.toml"

@@ -6,6 +6,8 @@ from contextlib import closing, suppress
 from glob import escape
 from pathlib import Path
 
+from shake_core.log.file import LogFile, Place
+
 SESSIONS, ARCHIVE = "sessions", "archived_sessions"
 
 _THREAD = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -53,6 +55,20 @@ def continued_log(log: Path, name: str, folder: Path) -> Path | None:
         *((home / place).rglob(pattern) for home in homes for place in (SESSIONS, ARCHIVE)),
     ]
     return next((found for search in searches for found in sorted(search) if thread_of(found)), None)
+
+
+class ContinuedLog(LogFile):
+    """A file that another continues. Archiving moves it, and so does every reload of a reverted thread."""
+
+    def __init__(self, path: Path, folder: Path) -> None:
+        super().__init__(path)
+        self._folder = folder
+
+    def line_at(self, place: Place) -> bytes:
+        if not self.path.exists():
+            files = files_of(self._folder, thread_of(self.path) or "")
+            self.path = next((file for file in files if file.name == self.path.name), self.path)
+        return super().line_at(place)
 
 
 def _by_thread(folder: Path, files: Iterable[Path]) -> Iterator[tuple[str, Path]]:

@@ -25,7 +25,7 @@ from shake_core.model.language import tr
 from shake_core.model.records import Record
 from shake_core.store.home import Home
 
-OLDEST = (0, 171, 0)
+OLDEST = (0, 177, 0)
 _UPGRADE = "npm install -g @openai/codex"
 _SERVER = ("mcp_servers", "shake")
 _PROVIDER, _OUR_FOOTER = ("tui", "status_line_provider"), {"server": "shake", "tool": FOOTER_TOOL}
@@ -262,6 +262,6 @@ def _is_old(version: str) -> bool:
 
 def _too_old(version: str) -> str:
     return tr(
-        "Codex {version} is too old to be shaken while it runs, so shakes take effect when it exits.",
+        "Codex {version} is older than shake is made for, so `$shake` may not work in it.",
         version=version,
     )

@@ -14,7 +14,7 @@ from shake_core.hosts.codex.items import KNOWN_ITEMS, is_loaded
 from shake_core.hosts.codex.jobs import Jobs
 from shake_core.hosts.codex.outcomes import Outcomes
 from shake_core.hosts.codex.replies import Replies
-from shake_core.hosts.codex.rollouts import continued_log
+from shake_core.hosts.codex.rollouts import ContinuedLog, continued_log
 from shake_core.hosts.transcript import Transcript, joined
 from shake_core.hosts.versions import release
 from shake_core.log.file import LogFile, Place
@@ -123,7 +123,7 @@ class CodexTranscript(Transcript):
                 )
             )
         self._inherit(parent, depth + 1)
-        log = self._adopt(LogFile(parent))
+        log = self._adopt(ContinuedLog(parent, self.folder))
         self.take(takewhile(lambda entry: entry[0].get("ordinal", 0) < end, log.read()))
         if (self.next_ordinal or 0) + len(log.damaged) < end:
             raise LogError(

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
@@ -19,19 +20,28 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>&$~|#]")
 
 
 def awaits_reply(log: Path, turn: str) -> bool:
-    """Whether this turn has so far ended in a prompt or a tool's result."""
+    """Whether this turn has begun, and has not come to its final answer."""
     for record in _backwards(log):
         payload = record["payload"]
         if payload.get("type") == "task_started" and payload.get("turn_id") == turn:
             break
         if record["type"] == "response_item" and (role := message_of(payload, "").role) is not Role.SYSTEM:
-            return role is not Role.ASSISTANT
+            is_answer = role is Role.ASSISTANT and payload["type"] == "message"
+            return not is_answer or payload.get("phase") == "commentary"
     return False
+
+
+def began_a_turn(log: Path, since: int) -> bool:
+    """After this many bytes."""
+    with log.open("rb") as file:
+        file.seek(since)
+        return b'"type":"task_started"' in file.read()
 
 
 def add_line(log: Path, thread: str, text: str) -> None:
     """Append a turn of events only. Codex draws the chat from events, and its requests from other records."""
-    last, turn = next(_backwards(log)), str(uuid4())
+    last = next((record for record in islice(_backwards(log), 100) if "ordinal" in record), {})
+    turn = str(uuid4())
     text = _MARKDOWN.sub(r"\\\g<0>", text)
     line: Record = {"type": "agent_message", "message": text}
     if "ordinal" in last:

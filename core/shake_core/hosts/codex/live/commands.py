@@ -2,6 +2,7 @@
 
 import re
 
+from shake_core.model.language import tr
 from shake_core.model.records import Record
 
 _COMMAND = re.compile(
@@ -24,5 +25,5 @@ def said(answer: Record) -> str:
 
 
 def block(reason: str) -> Record:
-    """The prompt is dropped, and the chat shows the reason."""
-    return {"decision": "block", "reason": reason}
+    """The prompt is dropped, and the chat shows the reason. Without one, Codex would let the prompt pass."""
+    return {"decision": "block", "reason": reason or tr("shake: A request is pending.")}

@@ -5,7 +5,6 @@ socket.
 import json
 import socket
 import sys
-from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Lock
@@ -44,8 +43,7 @@ class Daemon:
         from websockets.sync.client import unix_connect
 
         self._lock, self._calls = Lock(), 0
-        self.notifications: deque[Record] = deque()
-        """Those that have come in between the answers."""
+        self._notifications: list[Record] = []
         self._socket = unix_connect(
             sock=connection, compression=None, max_size=None, max_queue=None, ping_interval=None
         ).__enter__()
@@ -72,7 +70,7 @@ class Daemon:
                 while "method" in (message := json.loads(self._socket.recv(_SECONDS))) or (
                     message.get("id") != self._calls
                 ):
-                    self.notifications.append(message)
+                    self._notifications.append(message)
             except (OSError, WebSocketException):
                 raise DaemonGone(tr("Codex's daemon did not answer {method}.", method=method)) from None
         if error := message.get("error"):
@@ -80,6 +78,20 @@ class Daemon:
                 tr("Codex's daemon refused {method}: {reason}", method=method, reason=error["message"])
             )
         return message["result"]
+
+    def notifications(self) -> list[Record]:
+        """Those that have come since the last time."""
+        from websockets.exceptions import WebSocketException
+
+        with self._lock:
+            try:
+                with suppress(TimeoutError):
+                    while True:
+                        self._notifications.append(json.loads(self._socket.recv(0)))
+            except (OSError, WebSocketException):
+                raise DaemonGone(tr("Codex's daemon has ended.")) from None
+            news, self._notifications = self._notifications, []
+        return news
 
     def close(self) -> None:
         self._socket.close()

@@ -43,6 +43,8 @@ class Errand:
         self._desk, self._daemon, self.thread = desk, daemon, thread
         self._file = desk.errand_file(thread)
         self._guardian: subprocess.Popen[bytes] | None = None
+        self._size: int | None = None
+        """Of the log, when the thread was last found idle."""
         self.began = time.monotonic()
         make_private_folder(desk.path)
         with ExitStack() as resources:
@@ -76,7 +78,8 @@ class Errand:
             others = [other["id"] for other in self._daemon.dependants(self.thread)]
             self.owed.archived = list(dict.fromkeys([self.thread, *others, *self.owed.archived]))
             self.save()
-            # Nothing makes these two calls one step, so nothing else comes between them.
+            self._size = Path(self.owed.log).stat().st_size
+            # Codex cannot do these two calls as one step, so they follow each other as closely as they can.
             if self._daemon.status(self.thread) == "active":
                 raise Held(tr("Codex is in the middle of a turn, so nothing was written."))
             self._daemon.call("thread/archive", threadId=self.thread)
@@ -88,6 +91,10 @@ class Errand:
     def say(self, text: str) -> bool:
         """Put a line into the chat, and tell whether that could be done."""
         with suppress(Held, DaemonError, OSError), self.holding() as log:
+            if self._size is not None and chat.began_a_turn(log, self._size):
+                text = tr(
+                    "{receipt} A prompt sent at that moment was cut off; ↑ brings it back.", receipt=text
+                )
             chat.add_line(log, self.thread, text)
             return True
         return False

@@ -48,7 +48,7 @@ def schedule_for_exit(ask: Ask, log: str | None, command: str) -> Record:
 
 def start_keeper(desk: Desk) -> bool:
     """Unless one runs. It tells whether there is a daemon for it to serve."""
-    if not (daemon := open_socket(desk.folder)):
+    if not (desk.hook_script.exists() and (daemon := open_socket(desk.folder))):
         return False
     daemon.close()
     make_private_folder(desk.path)
