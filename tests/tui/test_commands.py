@@ -143,9 +143,12 @@ def test_a_signal_ends_the_screen_and_clears_the_demo_away(number, home, tmp_pat
 WATCHED = """
 import sys
 sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit("used the network"))
+children = []
+sys.addaudithook(lambda event, details: event == "subprocess.Popen" and children.append(details[1]))
 from shake_tui.cli import main
 code = main(sys.argv[1:])
-print(*{"textual", "rich", "mcp", "tiktoken"}.intersection(sys.modules), file=sys.stderr, end="")
+loaded = {*sys.modules, *["tiktoken"] * ("vocabulary" in str(children))}  # A child may do the counting.
+print(*{"textual", "rich", "mcp", "tiktoken"} & loaded, file=sys.stderr, end="")
 sys.exit(code)
 """
 
