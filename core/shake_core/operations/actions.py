@@ -8,6 +8,7 @@ from shake_core.model.errors import Held, Refused
 from shake_core.model.language import tr, tr_count
 from shake_core.model.request import Action, Request
 from shake_core.operations import reports
+from shake_core.operations.automatic import is_automatic
 from shake_core.operations.batch import append, prepare
 from shake_core.operations.outcome import Outcome, Result
 from shake_core.operations.status import left_request, pending, timing
@@ -20,7 +21,7 @@ from shake_core.store.requests import Event, State
 
 def schedule(session: Session, plan: Plan | None = None, *, deep: bool = False) -> Outcome:
     """Save this plan, or a fresh one, as the session's request. The log is not touched."""
-    with transition(session):
+    with transition(session, for_user=True):
         require_writable(session)
         _require_not_busy(session)
         if request := pending(session):
@@ -62,14 +63,15 @@ def cancel(session: Session) -> Outcome:
 
 def apply(session: Session, plan: Plan | None = None, *, deep: bool = False) -> Outcome:
     """Run the pending request now, or else this plan or a fresh one. The host must be stopped."""
-    with transition(session):
+    with transition(session, for_user=True):
         return _apply(session, lambda: _apply_plan(session, plan or session.plan(deep=deep)))
 
 
 def apply_pending(session: Session) -> Outcome:
     """Like `apply`, but it never makes a plan of its own."""
     nothing = Outcome(Result.NOTHING, tr("Nothing is pending."))
-    with transition(session):
+    # An automatic request lapses once automatic shakes have been turned off.
+    with transition(session, for_user=not is_automatic(session.home, session.path)):
         return (
             _apply(session, lambda: nothing) if pending(session) or session.journal.interrupted() else nothing
         )
@@ -77,7 +79,7 @@ def apply_pending(session: Session) -> Outcome:
 
 def undo(session: Session, refs: Sequence[str] = ()) -> Outcome:
     """Put back these fragments, or the last shake: now if the host is stopped, or else by a request."""
-    with transition(session):
+    with transition(session, for_user=True):
         try:
             with holding(session):
                 return _undo(session, refs, _carry_out)

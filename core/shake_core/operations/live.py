@@ -37,7 +37,7 @@ def request_shake(session: Session, *, deep: bool) -> str:
 
     A shake that the user has reviewed and scheduled stays, unless they now ask for more.
     """
-    with transition(session):
+    with transition(session, for_user=True):
         require_writable(session)
         waiting = pending(session)
         if waiting and waiting.removes and (waiting.action is Action.DEEP or not deep):
@@ -50,7 +50,7 @@ def request_shake(session: Session, *, deep: bool) -> str:
 
 def request_undo(session: Session) -> str:
     """Like `request_shake`."""
-    with transition(session):
+    with transition(session, for_user=True):
         require_writable(session)
         if (waiting := pending(session)) and waiting.removes:
             return tr(

@@ -59,8 +59,10 @@ def left_request(session: Session) -> Request | None:
 
 
 def is_done(session: Session, request: Request) -> bool:
-    """Whether the log shows that a started request has run, even if its runner died before saying so."""
-    if not request.started or left_request(session) or session.journal.interrupted():
+    """Whether the log leaves the request nothing to do. It may have run, even if its runner died before
+    saying so, or its messages may have left the context since.
+    """
+    if session.read_only or left_request(session) or session.journal.interrupted():
         return False
     if request.action is Action.UNDO:
         return session.transcript.ledger.restored.issuperset(request.refs)

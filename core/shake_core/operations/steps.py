@@ -1,5 +1,6 @@
 """The steps that all operations share: locking the request, holding the host off, and recording the end."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,14 +14,22 @@ from shake_core.rules.plan import Plan
 from shake_core.session.session import Session
 from shake_core.store.requests import Event, State
 
+_HANDOVER_SECONDS = 5
+"""How long an idle host may take to append the records that it was handed, and to say so."""
+
 
 @contextmanager
-def transition(session: Session) -> Iterator[None]:
-    """Lock the request, and bring it up to date with the log."""
+def transition(session: Session, *, for_user: bool = False) -> Iterator[None]:
+    """Lock the request, and bring it up to date with the log.
+
+    What the user asks for takes the place of an automatic request that is still waiting.
+    """
     with session.lock, session.slot.locked():
         session.refresh()
         session.journal.tidy()
         _settle(session)
+        if for_user and (request := session.slot.request()) and request.automatic and not request.started:
+            session.slot.move(Event.CANCEL)
         yield
 
 
@@ -97,7 +106,17 @@ def require_writable(session: Session) -> None:
 
 
 def _settle(session: Session) -> None:
-    """Finish or free a request whose runner has died. While a host is in a turn, it may be the runner."""
-    request = session.slot.request()
-    if request and request.started and session.activity() is not Activity.BUSY:
+    """Close a request that has nothing left to do, and free one whose runner has died."""
+    if (request := session.slot.request()) is None:
+        return
+    if not request.started:
+        if is_done(session, request):
+            session.slot.move(Event.CANCEL)
+    elif not _may_be_running(session):
         session.slot.move(Event.FINISH if is_done(session, request) else Event.DEFER, request)
+
+
+def _may_be_running(session: Session) -> bool:
+    """A host that appends the records itself does so without the request's lock."""
+    activity, age = session.activity(), time.time() - session.slot.path.stat().st_mtime
+    return activity is Activity.BUSY or (activity is Activity.IDLE and 0 <= age < _HANDOVER_SECONDS)

@@ -2,15 +2,19 @@
 
 import base64
 import json
+import os
 import re
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 import shake_core as core
 from shake_core import Home, Kind, Session, Settings
 from shake_core.hosts.callback import shim_config
 from shake_core.model.language import use_catalogue
+from shake_core.operations.drafting import freeze
+from shake_core.operations.steps import enqueue, transition
 from shake_core.serve.protocol import Core
 from tests.support.live import running
 from tests.support.scribes import SCRIBES
@@ -77,6 +81,54 @@ def test_between_steps_a_request_waits_while_the_turn_has_bound_thinking(shim):
     shim.scribe.play([("More.", STORY[3][1][:1])])
     assert shim("command", input="")["due"] and not shim("check", moment="step")["due"]
     assert shim("check", moment="turn-end")["due"]
+
+
+def leave_automatic_request(shim):
+    session = shim.scribe.session()
+    with transition(session):
+        enqueue(session, replace(freeze(session.plan(deep=True)), automatic=True))
+    return session
+
+
+@pytest.mark.parametrize("ask", ["inside", "apply", "schedule"])
+def test_the_users_shake_takes_the_place_of_a_waiting_automatic_one(shim, ask):
+    shim.types("auto on")
+    session = leave_automatic_request(shim)
+    if ask == "inside":
+        assert shim("command", input="")["due"]
+    else:
+        getattr(core, ask)(session)
+    if ask != "apply":
+        assert shim("check", moment="turn-end")["due"] and "Automatic" not in shim("run")["text"]
+    kinds = {fragment.kind for fragment in shim.scribe.session().fragments()}
+    assert Kind.TOOL_TEXT in kinds and Kind.CALL not in kinds
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_at_exit_an_automatic_request_runs_only_while_the_mode_is_on(shim, on):
+    session = leave_automatic_request(shim)
+    shim.types("auto on" if on else "auto off")
+    assert bool(core.apply_pending(session).refs) is on and core.status(session).request is None
+
+
+def test_records_that_an_idle_host_has_been_handed_cannot_be_cancelled(shim):
+    with running(shim.scribe):
+        shim("command", input="")
+        assert shim("run", records=True)["records"]
+        with pytest.raises(core.Refused, match="already started"):
+            core.cancel(shim.scribe.session())
+        os.utime(shim.scribe.session().slot.path, (1, 1))
+        assert core.cancel(shim.scribe.session()).result is core.Result.CANCELLED
+
+
+def test_a_request_with_nothing_left_to_do_does_not_swallow_the_next(shim):
+    shim("command", input="")
+    shim.scribe.compact()
+    shim.scribe.play()
+    assert shim.types()["changed"]
+    shim("command", input="undo")
+    assert core.undo(shim.scribe.session()).refs
+    assert core.apply(shim.scribe.session()).result is core.Result.APPLIED
 
 
 def test_with_nothing_to_do_the_log_is_not_read(shim, monkeypatch):
