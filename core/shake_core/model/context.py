@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shake_core.model.records import JsonPath
 from shake_core.model.text import checksum
@@ -93,6 +94,8 @@ class Part(Struct, frozen=True, gc=False):
     media: Media | None = None
     sealed: int = 0
     """For thinking, the length of its signature or its encrypted form."""
+    dormant: "Part | None" = None
+    """For thinking that is withheld only while another model is in use, what its own model would get."""
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -128,6 +131,18 @@ class Message(Struct, frozen=True, gc=False):
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if part.kind is PartKind.TEXT)
+
+    def for_another_model(self) -> "Message":
+        """Thinking goes only to the model that wrote it. It is sent again if the user switches back."""
+        if not any(part.kind is PartKind.THINKING for part in self.parts):
+            return self
+        parts = (
+            Part(PartKind.WITHHELD, "", part.record, part.path, dormant=part)
+            if part.kind is PartKind.THINKING
+            else part
+            for part in self.parts
+        )
+        return replace(self, parts=tuple(parts))
 
     def checksum(self) -> str:
         return checksum("\0".join(f"{part.kind}:{part.text}" for part in self.parts))

@@ -10,10 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shake_core.model.change import Change, Edit, Fold
-from shake_core.model.context import Binding, Context, Message, Part, PartKind, Thinking
+from shake_core.model.context import Context, Message, Part, PartKind
 from shake_core.model.errors import Refused
 from shake_core.model.fragments import Fragment, Kind, Piece, make_ref
-from shake_core.model.records import dig
 from shake_core.model.request import Action, Request
 from shake_core.model.text import checksum, plural
 from shake_core.operations.undoing import restoring, undo_loss
@@ -92,8 +91,8 @@ def _shake(plan: Plan, request: Request, change: Change, cutter: "_Cutter") -> C
     messages, selected = plan.context.messages, plan.selected if plan.saved else []
     changed = [message for each in selected for message in messages[each.start : each.stop]]
     thinking = _stale_thinking(plan.context, plan.thinking_loss)
-    unsent = _unsent_thinking(plan.context, selected[0].start) if selected else []
-    cutter.copy_originals(changed, thinking + unsent)
+    dormant = _dormant_thinking(plan.context, plan.thinking_loss) if selected else []
+    cutter.copy_originals(changed, thinking + dormant)
     # Standard edits take the first refs, because `dsh-shake`'s schema numbers its regions from zero.
     standard_first = sorted(selected, key=lambda candidate: is_optional(candidate.key))
     edits = [cutter.edit(each) for each in standard_first if not each.folds]
@@ -103,7 +102,7 @@ def _shake(plan: Plan, request: Request, change: Change, cutter: "_Cutter") -> C
         edits=edits,
         folds=folds,
         thinking=thinking,
-        thinking_fragments=cutter.thinking_fragments(thinking + unsent),
+        thinking_fragments=cutter.thinking_fragments(thinking + dormant),
         saved=plan.saved,
         skipped=sum(not is_optional(key) for key in request.targets) - len(changed),
     )
@@ -112,13 +111,14 @@ def _shake(plan: Plan, request: Request, change: Change, cutter: "_Cutter") -> C
 def _undo(session: Session, refs: set[str], change: Change, cutter: "_Cutter") -> Change:
     loss = undo_loss(session, refs)
     thinking = _stale_thinking(session.context, loss)
-    cutter.copy_originals([], thinking)
+    dormant = _dormant_thinking(session.context, loss)
+    cutter.copy_originals([], thinking + dormant)
     change = restoring(session, refs, change)
     returning = sum(session.transcript.ledger.fragments[ref].tokens or 0 for ref in change.restored)
     return replace(
         change,
         thinking=thinking,
-        thinking_fragments=cutter.thinking_fragments(thinking),
+        thinking_fragments=cutter.thinking_fragments(thinking + dormant),
         saved=loss.freed - returning,
     )
 
@@ -128,14 +128,8 @@ def _stale_thinking(context: Context, loss: ThinkingLoss) -> list[Part]:
     return [part for reply in replies for part in reply.parts if part.kind is PartKind.THINKING]
 
 
-def _unsent_thinking(context: Context, first_change: int) -> list[Part]:
-    """Bound thinking that is withheld only while another model is in use. It goes for good as well."""
-    if context.traits.thinking is not Thinking.DROP_LATER:
-        return []
-    replies = [each for each in context.messages[first_change:] if each.binding is Binding.REJECTED]
-    return [
-        part for reply in replies for part in reply.parts if part.kind is PartKind.WITHHELD and part.sealed
-    ]
+def _dormant_thinking(context: Context, loss: ThinkingLoss) -> list[Part]:
+    return [part.dormant for index in loss.dormant for part in context.messages[index].parts if part.dormant]
 
 
 class _Cutter:
@@ -171,14 +165,11 @@ class _Cutter:
 
     def thinking_fragments(self, thinking: Sequence[Part]) -> tuple[Fragment, ...]:
         """All the readable thinking that has to leave becomes one fragment."""
-        if not (readable := [part for part in thinking if part.text or self._is_kept_unsent(part)]):
+        if not (readable := [part for part in thinking if part.text]):
             return ()
         pieces = tuple(Piece(part.record, part.path, "thinking") for part in readable)
         tokens = sum(self._session.count([part.text for part in readable]))
         return (self._fragment(Cut(Kind.THINKING, plural(len(readable), "thinking block"), pieces, tokens)),)
-
-    def _is_kept_unsent(self, part: Part) -> bool:
-        return part.kind is PartKind.WITHHELD and bool(dig(self._current(part.record), part.path))
 
     def _fragment(self, cut: Cut) -> Fragment:
         texts = [piece.text_in(self._current(piece.record)) for piece in cut.pieces]

@@ -13,7 +13,7 @@ from shake_core.model.fragments import STAMP_KEY, Fragment, Kind, Stamp, placeho
 from shake_core.model.language import tr
 from shake_core.model.records import Record, parse_exactly
 from shake_core.rules.thinking import ThinkingLoss, find_thoughts, thinking_loss
-from shake_core.session.reading import find_fragment, required_texts
+from shake_core.session.reading import find_fragment, fragment_texts, required_texts
 from shake_core.session.session import Session
 from shake_core.tokens.weights import weigh
 
@@ -35,12 +35,16 @@ def plan_undo(session: Session, refs: Sequence[str] = (), *, operation: str | No
         obstacles = {
             each.ref: why for each in asked if (why := _obstacle(session, each, holders.get(each.ref)))
         }
-        if obstacles and (refs or len(obstacles) == len(asked)):
+        possible = [each.ref for each in asked if each.ref not in obstacles]
+        damage = _damage(session, possible, holders)
+        chosen = set(possible) - damage.keys()
+        if damage and (refs or not chosen):
+            raise LogError(next(iter(damage.values())))
+        if obstacles and (refs or not chosen):
             raise Refused(_refusal(next(iter(obstacles.values()))))
-        chosen = {fragment.ref for fragment in asked} - obstacles.keys()
         messages = list({holders[ref].key: holders[ref] for ref in chosen}.values())
         whole = {ref for message in messages if message.mark is Mark.DIGEST for ref in message.refs}
-        caveats = list(dict.fromkeys(obstacles.values()))
+        caveats = list(dict.fromkeys([*damage.values(), *obstacles.values()]))
         if whole - chosen:
             caveats.append(tr("A digest comes back whole, with all of its steps."))
         if any(message.excerpt for message in messages):
@@ -102,15 +106,55 @@ def restoring(session: Session, refs: set[str], change: Change) -> Change:
 
 
 def _asked(
-    session: Session, refs: Sequence[str], operation: str | None, standing: Collection[str]
+    session: Session, refs: Sequence[str], operation: str | None, holders: Mapping[str, Message]
 ) -> list[Fragment]:
     ledger = session.transcript.ledger
     if refs:
         asked = [find_fragment(session.transcript, ref) for ref in dict.fromkeys(refs)]
         return [fragment for fragment in asked if fragment.ref not in ledger.restored]
-    removed = ledger.removed()
-    operation = operation or next((each.operation for each in removed[::-1] if each.ref in standing), None)
-    return [fragment for fragment in removed if fragment.operation == operation]
+    operation = operation or _last_operation(session, holders)
+    return [fragment for fragment in ledger.removed() if fragment.operation == operation]
+
+
+def _last_operation(session: Session, holders: Mapping[str, Message]) -> str | None:
+    """What damage has kept out of an earlier undo must not bar the way to the shakes before it."""
+    ledger = session.transcript.ledger
+    begun = {each.operation for each in ledger.fragments.values() if each.ref in ledger.restored}
+    standing = [each for each in ledger.removed() if each.ref in holders]
+    tried = [each.ref for each in standing if each.operation in begun]
+    left_over = _damage(session, [ref for ref in tried if not undo_obstacle(session, holders[ref])], holders)
+    candidates = [each for each in standing if each.ref not in left_over] or standing
+    return candidates[-1].operation if candidates else None
+
+
+def _damage(session: Session, refs: Sequence[str], holders: Mapping[str, Message]) -> dict[str, str]:
+    """What to say of each of these refs that a lost original keeps out. A digest needs all of its own."""
+    digests = {holders[ref].key: holders[ref] for ref in refs if holders[ref].mark is Mark.DIGEST}
+    needed = dict.fromkeys([*refs, *(ref for digest in digests.values() for ref in digest.refs)])
+    known = session.transcript.ledger.fragments
+    texts = fragment_texts(session.transcript, session.vault, [known[ref] for ref in needed])
+    damage = {
+        ref: tr("The original of {ref} is missing or damaged, so it cannot be put back.", ref=ref)
+        for ref in needed
+        if ref not in texts
+    }
+    for digest in digests.values():
+        lost = [ref for ref in digest.refs if ref in damage]
+        if lost or not _has_its_records(session, digest):
+            why = tr(
+                "The digest that holds {ref} cannot be put back, since an original is missing or damaged.",
+                ref=(lost or digest.refs)[0],
+            )
+            damage |= dict.fromkeys(digest.refs, why)
+    return {ref: damage[ref] for ref in refs if ref in damage}
+
+
+def _has_its_records(session: Session, digest: Message) -> bool:
+    try:
+        _unfold(session, digest)
+    except LogError:
+        return False
+    return True
 
 
 def _obstacle(session: Session, fragment: Fragment, holder: Message | None) -> str:

@@ -17,6 +17,9 @@ def shaken(plan: Plan, seq: int = 1) -> list[Message]:
         return messages
     for index in plan.thinking_loss.affected:
         messages[index] = _without_thinking(messages[index], taken_out=index in plan.thinking_loss.removed)
+    for index in plan.thinking_loss.dormant:
+        parts = tuple(replace(part, dormant=None) for part in messages[index].parts)
+        messages[index] = replace(messages[index], parts=parts)
     numbers = count()
     for candidate in reversed(plan.selected):
         refs = tuple(make_ref("0" * OPERATION_DIGITS, seq, next(numbers)) for _ in candidate.cuts)

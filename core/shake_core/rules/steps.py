@@ -31,6 +31,7 @@ def can_fold(survey: Survey, step: Step) -> bool:
         not (first.role is Role.TOOL and first.call_id)
         and len(set(calls)) == len(calls)
         and sorted(calls) == sorted([result.call_id for result in results])
+        and survey.answered_twice.isdisjoint(survey.context.calls[step.start : step.stop])
         and not any(result.barrier for result in results)
         and (first.mark is Mark.DIGEST or not any(map(_is_unknown, first.parts)))
         and all(message.foldable for message in members)

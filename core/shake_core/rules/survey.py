@@ -1,6 +1,8 @@
 """The measurements that every kind of shake starts from, and what none of them may touch."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -52,6 +54,12 @@ class Survey:
         self._digest_note_tokens = sum(count(context.traits.digest_notes))
         self._open_tasks = open_task_results(context)
         self._seq = seq
+
+    @cached_property
+    def answered_twice(self) -> set[Part]:
+        """The calls that have more than one result, wherever those lie."""
+        answers = Counter(call for call in self.context.calls if call)
+        return {call for call, results in answers.items() if results > 1}
 
     def untouchable(self, index: int) -> Reason | None:
         """What keeps this message whatever the user chooses."""

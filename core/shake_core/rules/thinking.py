@@ -5,10 +5,13 @@ from collections.abc import Container, Sequence
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shake_core.model.callbacks import Count
 from shake_core.model.context import Binding, Context, PartKind, Thinking
 from shake_core.model.language import tr
+from shake_core.tokens.providers import provider_of
+from shake_core.tokens.weights import weigh_as_sent
 
 
 class Thought(Struct, frozen=True, gc=False):
@@ -19,6 +22,8 @@ class Thought(Struct, frozen=True, gc=False):
     tokens: int
     sealed: int
     """The part of `tokens` that the log holds only in a form that we cannot read."""
+    dormant: bool = False
+    """It is not sent while another model is in use, so it weighs nothing now and frees nothing."""
 
 
 class ThinkingLoss(Struct, frozen=True):
@@ -36,6 +41,8 @@ class ThinkingLoss(Struct, frozen=True):
     """The indexes of the replies that stay, and whose thinking the host has to take out."""
     affected: frozenset[int] = frozenset()
     """Those, and the ones whose thinking the provider will drop."""
+    dormant: Sequence[int] = ()
+    """The indexes of the replies, folded or not, whose thinking leaves although it is not being sent now."""
     blocked: bool = False
     """Whether thinking would have to leave that the host cannot take out."""
 
@@ -79,19 +86,25 @@ def blocked_sentence() -> str:
 
 
 def find_thoughts(context: Context, part_tokens: Sequence[Sequence[int]], count: Count) -> list[Thought]:
-    found = [
-        (index, part, part_tokens[index][position])
-        for index, message in enumerate(context.messages)
-        for position, part in enumerate(message.parts)
-        if part.kind is PartKind.THINKING
-    ]
+    """Dormant thinking is among them if an edit would void it, at the weight that its own model gives it."""
+    found = []
+    for index, message in enumerate(context.messages):
+        parts, weights, dormant = message.parts, part_tokens[index], False
+        if message.binding is not Binding.FREE and any(part.dormant for part in parts):
+            parts, dormant = tuple(part.dormant or part for part in parts), True
+            provider = provider_of(message.usage.model if message.usage else context.model)
+            (weights,) = weigh_as_sent([replace(message, parts=parts)], provider, count)
+        for position, part in enumerate(parts):
+            if part.kind is PartKind.THINKING:
+                found.append((index, part.text, weights[position], dormant))
     thoughts: list[Thought] = []
-    for (index, _, tokens), readable in zip(found, count([part.text for _, part, _ in found]), strict=True):
+    counts = count([text for _, text, _, _ in found])
+    for (index, _, tokens, dormant), readable in zip(found, counts, strict=True):
         sealed = max(0, tokens - readable)
         if thoughts and thoughts[-1].index == index:
             earlier = thoughts.pop()
             tokens, sealed = tokens + earlier.tokens, sealed + earlier.sealed
-        thoughts.append(Thought(index, context.messages[index].binding, tokens, sealed))
+        thoughts.append(Thought(index, context.messages[index].binding, tokens, sealed, dormant))
     return thoughts
 
 
@@ -107,9 +120,11 @@ def thinking_loss(
     host may have to take out again.
     """
     later = thoughts[bisect_left(thoughts, first_change, key=attrgetter("index")) :]
+    dormant = [each for each in later if each.dormant]
+    later = [each for each in later if not each.dormant]
     rejected = [each for each in later if each.binding is Binding.REJECTED]
     if rule is Thinking.DROP_ALL and (rejected or unfolds):
-        rejected = list(thoughts)
+        rejected = [each for each in thoughts if not each.dormant]
         dropped = []
     else:
         dropped = [each for each in later if each.binding is Binding.DROPPED]
@@ -117,14 +132,16 @@ def thinking_loss(
     if removed and rule in (Thinking.BLOCKS, Thinking.KEEP):
         return ThinkingLoss(blocked=True)
     silently = [each for each in dropped if each.index not in folded]
-    leaving = {*rejected, *dropped, *[each for each in later if each.index in folded]}
+    voided = [each for each in dormant if each.binding is Binding.DROPPED and each.index not in folded]
+    leaving = {*rejected, *dropped, *dormant, *[each for each in later if each.index in folded]}
     return ThinkingLoss(
-        lost=sum([each.tokens for each in rejected + dropped]),
-        dropped=sum([each.tokens for each in silently]),
+        lost=sum([each.tokens for each in rejected + dropped + dormant]),
+        dropped=sum([each.tokens for each in silently + voided]),
         unreadable=sum([each.sealed for each in leaving]),
         freed=sum([each.tokens for each in removed]) + sum([each.sealed for each in silently]),
         removed=[each.index for each in removed],
         affected=frozenset(each.index for each in removed + silently),
+        dormant=[each.index for each in dormant if each.binding is Binding.REJECTED or each.index in folded],
     )
 
 

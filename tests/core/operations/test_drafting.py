@@ -154,3 +154,76 @@ def test_an_undo_says_how_much_bound_thinking_it_costs(host):
     core.undo(session)
     assert not any(part.kind is PartKind.THINKING for each in session.context.messages for part in each.parts)
     assert "PONDER" in session.text(session.fragments()[-1].ref)
+
+
+def after_a_switch(host, *, shaken_first=False):
+    """A session whose binding model thought after a large result, and that has gone on with another model."""
+    scribe = SCRIBES[host]()
+    if host == "pi":
+        scribe.route["model"] = "claude-opus-5-6"
+    scribe.play([("Go.", [[Run("a", bulk("A"))], [Say("Done.")]])])
+    if shaken_first:
+        core.apply(scribe.session(settings=EVERYTHING))
+    scribe.play([("More.", [[Think(bulk("PONDER", 50)), Run("b", "Small.")], [Say("Yes.")]])])
+    size = scribe.log.stat().st_size
+    lines = scribe.play([("On.", [[Say("Fine.")]])]).log.read_bytes()
+    scribe.log.write_bytes(lines[:size] + lines[size:].replace(b"claude-opus-5-6", b"claude-haiku-4-5"))
+    return scribe.session(settings=EVERYTHING)
+
+
+def pondered(session):
+    (fragment,) = [each for each in session.fragments() if each.kind is Kind.THINKING]
+    assert bulk("PONDER", 50) in session.text(fragment.ref)
+    return fragment.tokens
+
+
+@pytest.mark.parametrize("deep", [False, True])
+@pytest.mark.parametrize("host", ["claude-code", "pi"])
+def test_the_earlier_models_thinking_is_lost_and_not_freed_and_reads_back(host, deep):
+    session = after_a_switch(host)
+    plan = session.plan(deep=deep)
+    assert plan.total == sum(session.count([text for _, _, text in sent(session)]))
+    assert plan.thinking_loss.freed == 0 and "go for good" in plan.thinking_loss.sentences()[0]
+    core.apply(session, plan)
+    assert plan.total - session.plan().total == plan.saved
+    assert plan.thinking == pondered(session) > 500
+    assert core.plan_undo(session).thinking == 0
+
+
+@pytest.mark.parametrize("host", ["claude-code", "pi"])
+def test_an_undo_reports_and_keeps_the_earlier_models_thinking(host):
+    session = after_a_switch(host, shaken_first=True)
+    plan = core.plan_undo(session)
+    core.undo(session)
+    assert plan.thinking == pondered(session) and "go for good" in plan.caveats[0]
+
+
+@pytest.mark.parametrize("deep", [False, True])
+@pytest.mark.parametrize("host", ["codex", "pi"])
+def test_a_damaged_original_stays_out_and_the_rest_comes_back(host, deep):
+    scribe = SCRIBES[host]()
+    for words in (["EARLY"], ["HURT", "WHOLE"]):
+        scribe.play([("Go.", [[Run(word, bulk(word))], [Say("Done.")]]) for word in words])
+        core.apply(scribe.session(settings=EVERYTHING), deep=deep)
+    session = scribe.session()
+    (hurt,) = [each.ref for each in session.fragments() if "HURT line" in session.text(each.ref)]
+    scribe.log.write_bytes(scribe.log.read_bytes().replace(b"HURT line 0100", b"HURT line ????"))
+    session = scribe.session()
+    with pytest.raises(core.LogError, match=hurt):
+        core.undo(session, [hurt])
+    assert hurt in core.undo(session).message
+    assert [word for word in ("EARLY", "HURT", "WHOLE") if f"{word} line" in text_sent(session)] == ["WHOLE"]
+    core.undo(session)
+    assert bulk("EARLY") in text_sent(session)
+    with pytest.raises(core.LogError, match=hurt):
+        core.undo(session)
+
+
+def test_a_step_whose_call_is_answered_again_later_does_not_fold():
+    steps = [[Run("a", bulk("TWICE", 20))], [Run("b", bulk("ONCE", 20))], [Say("Done.")]]
+    scribe = SCRIBES["codex"]().play([("Go.", steps)])
+    lines = scribe.log.read_bytes()
+    scribe.log.write_bytes(lines + next(line for line in lines.splitlines(True) if b"TWICE line" in line))
+    session = scribe.session(settings=EVERYTHING)
+    core.apply(session, deep=True)
+    assert text_sent(session).count(bulk("TWICE", 20)) == 2 and "ONCE line" not in text_sent(session)

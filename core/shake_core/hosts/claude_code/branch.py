@@ -42,7 +42,7 @@ class Branch:
         messages = []
         for message in self.messages:
             if message.key in dormant:
-                message = without_thinking(message)
+                message = message.for_another_model()
             if message.key in self._pinned:
                 message = replace(message, foldable=False)
             if message.call_id and message.key.partition("#")[0] in job_holders:
@@ -127,7 +127,9 @@ def _stand_in_reply(last: Message) -> Message:
     """Claude Code adds it when it reads such a log."""
     said = Part(PartKind.TEXT, "No response requested.", last.records[0], ())
     key = f"{last.records[0]}#reply"
-    return Message(key, Role.ASSISTANT, (said,), error=True, mark=Mark.CONTROL, editable=False, foldable=False)
+    return Message(
+        key, Role.ASSISTANT, (said,), error=True, mark=Mark.CONTROL, editable=False, foldable=False
+    )
 
 
 def _as_sent(reply: Message) -> Message:

@@ -9,17 +9,6 @@ from shake_core.model.context import Binding, Message, Part, PartKind, Role
 _NO_RESULT = "No result provided"
 
 
-def for_another_model(reply: Message) -> Message:
-    """pi sends thinking only to the model that wrote it. It is sent again if the user switches back."""
-    if not _thinks(reply):
-        return reply
-    parts = [
-        replace(part, kind=PartKind.WITHHELD, text="") if part.kind is PartKind.THINKING else part
-        for part in reply.parts
-    ]
-    return replace(reply, parts=tuple(parts))
-
-
 def already_dropped(reply: Message) -> Message:
     """The provider ignores this reply's sealed thinking since an earlier edit, so another costs nothing."""
     return replace(reply, binding=Binding.FREE, parts=tuple(replace(part, sealed=0) for part in reply.parts))
@@ -42,7 +31,3 @@ def _missing_result(call: Part, number: int) -> Message:
     parts = (Part(PartKind.TEXT, _NO_RESULT, call.record, ()),)
     key = f"{call.record}#{number}"
     return Message(key, Role.TOOL, parts, call.call_id, error=True, editable=False, foldable=False)
-
-
-def _thinks(reply: Message) -> bool:
-    return any(part.kind is PartKind.THINKING for part in reply.parts)

@@ -154,7 +154,7 @@ class PiTranscript(Transcript):
             if not message or not (message.parts or message.call_id):
                 continue
             if entry.model and entry.model != model:
-                message = sending.for_another_model(message)
+                message = message.for_another_model()
             if message.binding is Binding.DROPPED and entry.id in branch.outdated:
                 message = sending.already_dropped(message)
             yield message

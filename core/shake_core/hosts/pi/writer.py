@@ -132,7 +132,7 @@ def _drop_stale_thinking(transcript: PiTranscript, rewrites: dict[str, _Rewrite]
     thinkers = {
         message.key
         for message in transcript.context().messages
-        if any(part.kind is PartKind.THINKING or part.sealed for part in message.parts)
+        if any(part.kind is PartKind.THINKING or part.dormant for part in message.parts)
     }
     for entry in branch.path[first:]:
         if entry.binding is not Binding.REJECTED:
