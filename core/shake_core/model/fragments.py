@@ -14,7 +14,8 @@ from shake_core.model.records import JsonPath, Record, as_text, dig
 from shake_core.model.text import utf16_slice
 
 STAMP_KEY = "shakeStamp"
-STAMP_FORMAT = 1
+STAMP_FORMAT = 2
+"""Format 2 has more kinds of fragment, and digests that are results or are not sent at all."""
 
 
 class Kind(StrEnum):

@@ -8,6 +8,7 @@ import pytest
 
 import shake_core as core
 from shake_core import HOSTS, Kind, Reason, Refused, Result, Role, Session, Settings
+from shake_core.model.fragments import STAMP_FORMAT
 from shake_core.store.home import file_name
 from tests import fixtures
 from tests.support.story import CODE, REPLY, XML
@@ -108,6 +109,16 @@ def test_what_the_first_release_stored_still_opens(host, tmp_path):
     promised = core.status(session).request.saved
     # DSH's notes, which that release reckoned with, are no longer sent.
     assert 0 <= core.apply(session).saved_tokens - promised <= 6
+
+
+def test_the_records_of_a_newer_shake_are_not_written_to(session):
+    core.apply(session, deep=True)
+    data = session.path.read_bytes()
+    newer = data.replace(b'"format":%d' % STAMP_FORMAT, b'"format":%d' % (STAMP_FORMAT + 1))
+    session.path.write_bytes(newer)
+    with pytest.raises(core.ShakeError, match="upgrade shake"):
+        core.undo(Session(session.path))
+    assert session.path.read_bytes() == newer != data
 
 
 def test_the_example_in_the_library_page_runs(session, monkeypatch, capsys):
