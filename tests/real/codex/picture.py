@@ -18,7 +18,7 @@ def take(codex):
     reads = [[Run(f"{module}.py", source(module))] for module in reversed(MODULES)]
     with codex.interactive():  # The footer gives up on a first start that is slow.
         pass
-    with codex.interactive(size=(110, 18)) as ui:
+    with codex.interactive(size=(110, 20)) as ui:
         ui.turn("Why is the upload test flaky?", *reads, [Say(ANSWER)])
         before = ui.until(
             lambda: "can go" in ui.screen() and ui.screen().rpartition("shake:")[2].split(",")[0]

@@ -8,9 +8,10 @@ import pytest
 
 import shake_core as core
 from shake_core import Settings
+from shake_core.store.home import Home
 from tests.real.conftest import on
 from tests.real.test_every_host import resumes_as_read
-from tests.support.story import STORY, Call, bulk
+from tests.support.story import STORY, Call, Run, bulk
 from tests.support.wire import agent_side
 
 pytestmark = [pytest.mark.real_host, on("codex")]
@@ -101,3 +102,25 @@ def test_logs_of_old_versions_resume_as_read(agent, shared):
 def outline(view):
     """Codex shortens long results of old versions, and makes one up for a call that has none."""
     return [(kind, text[:200]) for kind, text in view if kind != "thinking" and text != "aborted"]
+
+
+def test_uninstalling_takes_back_the_trust_that_codex_has_noted(agent):
+    config = agent.folder / "config.toml"
+    before = config.read_bytes()
+    agent.shake("install", "codex")
+    agent.trust_hooks()
+    assert not agent.host.setup(agent.folder, Home.default()).problems()
+    agent.shake("uninstall", "codex")
+    assert config.read_bytes() == before and not (agent.folder / "hooks.json").exists()
+
+
+def test_deep_shakes_add_less_to_the_log_than_codex_does(agent):
+    agent.flags, added = CODE_MODE, 0
+    for turn in range(5):
+        agent.say("Work.", *([Run(f"{turn}-{step}.txt", bulk("FILE", 60))] for step in range(15)), [])
+        size = agent.log.stat().st_size
+        assert core.apply(agent.session(), deep=True).refs
+        added += agent.log.stat().st_size - size
+    written = agent.log.stat().st_size - added
+    print(f"Codex wrote {written:,} bytes, and shake {added:,}")
+    assert added < written

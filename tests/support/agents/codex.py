@@ -170,9 +170,9 @@ class Interface(Tmux):
         self.press("Enter")
 
     def _compose(self, text):
-        self.type(text)
+        """As a paste, since Codex takes fast typing for one, and then an Enter for part of it."""
+        self.type(f"\x1b[200~{text}\x1b[201~")
         self.until(lambda: text[-20:] in self.screen().rpartition("─\n›")[2])
-        time.sleep(0.4)  # An Enter that comes with the text is taken for part of a paste.
 
     def turn(self, prompt, *replies):
         """Take a turn, and return its requests."""

@@ -22,6 +22,7 @@ class CodexScribe(Scribe):
             "originator": "codex_exec",
             "cli_version": "0.177.4",
             "source": "exec",
+            "model_provider": "loopback",
             "history_mode": "paginated",
         }
         self.record(

@@ -29,6 +29,7 @@ OLDEST = (0, 177, 0)
 _UPGRADE = "npm install -g @openai/codex"
 _SERVER = ("mcp_servers", "shake")
 _PROVIDER, _OUR_FOOTER = ("tui", "status_line_provider"), {"server": "shake", "tool": FOOTER_TOOL}
+_TRUST = ("hooks", "state")
 _FOOTER_FEATURE = ("features", "tui_extensions_statusline")
 _HOOKS = {"UserPromptSubmit": COMMAND_SECONDS + 15, "PreCompact": 10, "SessionEnd": 3}
 """Each event with its time limit in seconds."""
@@ -97,10 +98,15 @@ class CodexSetup:
 
     def uninstall(self) -> str:
         config, hooks = TomlText(self._config_file), JsonText(self._hooks_file)
+        for event, group, index, _ in self._our_hooks(hooks):
+            for key in self._trust_keys(event, group, index):
+                config.remove_table(key)
+        if config.get(_TRUST) == {}:
+            config.remove_table(_TRUST)
+        self._remove_hooks(hooks, keep={})
         _clear(config)
         if config.get(_PROVIDER) == _OUR_FOOTER:  # It was chosen under /statusline.
             config.remove(_PROVIDER)
-        self._remove_hooks(hooks, keep={})
         edits = {self._hooks_file: hooks.content, self._config_file: config.content}
         apply_edits(edits | dict.fromkeys(self._own_files()), tidy_below=self._folder)
         return tr("Codex is now without shake.")
@@ -207,10 +213,14 @@ class CodexSetup:
         return {"type": "command", "command": command, "timeout": _HOOKS.get(event)}
 
     def _is_trusted(self, config: TomlText, event: str, group: int, index: int) -> bool:
-        name = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in event)[1:]
-        files = {self._hooks_file, self._folder.resolve() / self._hooks_file.name}
-        states = [config.get(("hooks", "state", f"{file}:{name}:{group}:{index}")) or {} for file in files]
+        states = [config.get(key) or {} for key in self._trust_keys(event, group, index)]
         return any("trusted_hash" in state and state.get("enabled", True) for state in states)
+
+    def _trust_keys(self, event: str, group: int, index: int) -> set[Key]:
+        """Where Codex notes that the user trusts a hook."""
+        name = "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in event)[1:]
+        files = (self._hooks_file, self._folder.resolve() / self._hooks_file.name)
+        return {(*_TRUST, f"{file}:{name}:{group}:{index}") for file in files}
 
     def _own_files(self) -> dict[Path, bytes]:
         files = {self._desk.hook_script: self._script()}

@@ -87,6 +87,14 @@ class TomlText:
         del table[key[-1]]
         self._text = _BOM * self._text.startswith(_BOM) + tomlkit.dumps(document)
 
+    def remove_table(self, key: Key) -> None:
+        """Take out a table as Codex adds one: a blank line, its heading, and a line for each value."""
+        if (table := self.get(key)) is not None:
+            names = (name if name.isidentifier() else json.dumps(name, ensure_ascii=False) for name in key)
+            heading = re.escape(f"[{'.'.join(names)}]")
+            pattern = rf"(?:^\r?\n)?^{heading}\r?\n(?:\w+ = .*(?:\n|\Z)){{{len(table)}}}"
+            self._text = re.sub(pattern, "", self._text, count=1, flags=re.MULTILINE)
+
     def _ways_to_add(self, key: Key, assignment: str, mark: str) -> Iterator[str]:
         """Under the table's heading, under a new heading, or as a dotted key at the top."""
         text, newline, table = self._text, self._newline, ".".join(key[:-1])

@@ -156,9 +156,9 @@ def test_a_footer_chosen_later_outlives_a_new_install_and_an_uninstall(folder, s
 def test_what_codex_adds_under_our_headings_stays(folder, setup):
     setup.install()
     with (folder / "config.toml").open("a") as file:
-        file.write("theme = 'x'\n\n[hooks.state]\n")
+        file.write("theme = 'x'\n\n[notice]\n")
     setup.uninstall()
-    assert config(folder) == {"tui": {"theme": "x"}, "hooks": {"state": {}}}
+    assert config(folder) == {"tui": {"theme": "x"}, "notice": {}}
 
 
 def test_problems_name_what_mends_them(folder, setup, monkeypatch):
@@ -170,6 +170,6 @@ def test_problems_name_what_mends_them(folder, setup, monkeypatch):
             file.write(f'[hooks.state."{folder}/hooks.json:{event}:0:0"]\ntrusted_hash = "x"\n')
     assert not setup.problems()
     monkeypatch.setattr(type(CODEX), "version", lambda _: "0.120.0")
-    assert "too old" in setup.problems()[0].what
+    assert "0.120.0 is older" in setup.problems()[0].what
     (folder / "shake" / "hook.sh").unlink()
     assert setup.problems()[0].remedy == "shake install codex"
