@@ -120,6 +120,8 @@ class Message(Struct, frozen=True, gc=False):
     binding: Binding = Binding.FREE
     """For a reply, by the model that wrote it, since the user may switch back to that model."""
     flight: Flight | None = None
+    fixed_calls: tuple[str, ...] = ()
+    """For a reply, the ids of the calls that a provider would not take under another tool's name."""
     usage: Usage | None = None
     """For a reply, the request that it answered."""
 
@@ -161,7 +163,11 @@ class Traits(Struct, frozen=True):
     digest_notes: tuple[str, ...] = ()
     """What the host needs added to each digest, such as the arguments of the call that it answers."""
     digest_needs_result: bool = False
-    """Whether it can add those only to a fold that holds a successful result."""
+    """Whether it can add those only by turning a folded call, with its successful result, into them."""
+    digest_needs_reply: bool = False
+    """Whether it can add those only to a fold that lies between a prompt and a later reply."""
+    stand_in_reply: str = ""
+    """What the host puts in the model's mouth when the context ends in a digest."""
     silent_folds: bool = False
     """Whether steps can be folded with nothing sent in their place."""
     edits_prompts: bool = False

@@ -13,6 +13,7 @@ from shake_core.model.fragments import Kind
 from shake_core.model.settings import Settings
 from shake_core.rules.blocks import Block, find_blocks
 from shake_core.rules.candidates import Candidate
+from shake_core.rules.carriers import is_inside, last_carrier
 from shake_core.rules.holds import find_holds
 from shake_core.rules.reasons import Reason
 from shake_core.rules.tasks import open_task_results
@@ -60,6 +61,12 @@ class Survey:
         """The calls that have more than one result, wherever those lie."""
         answers = Counter(call for call in self.context.calls if call)
         return {call for call, results in answers.items() if results > 1}
+
+    @cached_property
+    def _last_reply(self) -> int:
+        """A reply that the host makes up at the end of a log is in no record, and does not count."""
+        replies = [index for index, each in enumerate(self.messages) if each.role is Role.ASSISTANT]
+        return next((index for index in reversed(replies) if not _is_stand_in(self.messages[index])), -1)
 
     def untouchable(self, index: int) -> Reason | None:
         """What keeps this message whatever the user chooses."""
@@ -120,14 +127,18 @@ class Survey:
             cost = sum([next(counts) for _ in texts])
             if draft.folds and texts[0] and self.gets_notes(draft):
                 cost += self._digest_note_tokens
+            if draft.folds and draft.stop == len(self.messages) and self.context.traits.stand_in_reply:
+                cost += self.count([self.context.traits.stand_in_reply])[0]
             priced.append(replace(draft, saved=draft.tokens - draft.kept - cost))
         return priced
 
     def gets_notes(self, fold: Candidate) -> bool:
         """Whether the host adds its `digest_notes` to this fold's text."""
         traits, folded = self.context.traits, self.messages[fold.start : fold.stop]
-        if traits.digest_needs_result and not any(
-            each.role is Role.TOOL and not each.error for each in folded
+        if traits.digest_needs_result and not last_carrier(folded):
+            return False
+        if traits.digest_needs_reply and not is_inside(
+            folded[0], reply_follows=fold.stop <= self._last_reply
         ):
             return False
         return bool(traits.digest_notes)
@@ -160,6 +171,10 @@ def is_reply(message: Message) -> bool:
 def is_prompt(message: Message) -> bool:
     """Whether the user wrote it."""
     return message.role is Role.USER and not message.excerpt and not is_own(message)
+
+
+def _is_stand_in(reply: Message) -> bool:
+    return reply.mark is Mark.CONTROL and reply.error
 
 
 def _after_last_reply(messages: Sequence[Message]) -> int:

@@ -84,7 +84,7 @@ def test_a_chosen_turn_goes_reads_back_and_comes_back(scribe, which, deep):
     before = sent(session)
     plan = session.plan(deep=deep).choose({turn_key(prompts(session)[which]): True})
     outcome = core.apply(session, plan)
-    assert 500 < plan.saved <= outcome.saved_tokens < plan.saved + 10  # The note may need no call.
+    assert 500 < plan.saved == outcome.saved_tokens
     assert [f"part {n}" in text_sent(session).lower() for n in range(3)] == [n != which for n in range(3)]
     removed = "".join(map(session.text, outcome.refs))
     assert all(text in removed for text in (f"Do part {which}", f"ROUND{which}x2", f"Part {which} is done"))
@@ -227,3 +227,10 @@ def test_a_step_whose_call_is_answered_again_later_does_not_fold():
     session = scribe.session(settings=EVERYTHING)
     core.apply(session, deep=True)
     assert text_sent(session).count(bulk("TWICE", 20)) == 2 and "ONCE line" not in text_sent(session)
+
+
+@pytest.mark.parametrize("api", ["anthropic-messages", "google-generative-ai"])
+def test_a_fold_on_pi_saves_what_was_promised_whether_or_not_a_call_can_carry_it(api):
+    scribe = SCRIBES["pi"]()
+    scribe.route["api"] = api
+    rounds(scribe, range(2))

@@ -9,6 +9,8 @@ from shake_core.hosts.claude_code.tree import Row, Tree
 from shake_core.hosts.transcript import joined
 from shake_core.model.context import Flight, Mark, Message, Part, PartKind, Role
 
+STAND_IN_REPLY = "No response requested."
+
 THINKING_STRIPPED = "thinking_stripped"
 """The attachment that Claude Code writes when a provider rejects thinking. All before it stays out."""
 
@@ -125,7 +127,7 @@ def _lacks_a_reply(last: Message) -> bool:
 
 def _stand_in_reply(last: Message) -> Message:
     """Claude Code adds it when it reads such a log."""
-    said = Part(PartKind.TEXT, "No response requested.", last.records[0], ())
+    said = Part(PartKind.TEXT, STAND_IN_REPLY, last.records[0], ())
     key = f"{last.records[0]}#reply"
     return Message(
         key, Role.ASSISTANT, (said,), error=True, mark=Mark.CONTROL, editable=False, foldable=False

@@ -8,7 +8,7 @@ from sys import intern
 from msgspec.structs import replace
 
 from shake_core.hosts.claude_code.attachments import HOOK_REPORTS, REMINDERS
-from shake_core.hosts.claude_code.branch import THINKING_STRIPPED, Branch
+from shake_core.hosts.claude_code.branch import STAND_IN_REPLY, THINKING_STRIPPED, Branch
 from shake_core.hosts.claude_code.digests import CALL_NOTES, takes_calls
 from shake_core.hosts.claude_code.jobs import Jobs
 from shake_core.hosts.claude_code.replies import Replies
@@ -91,6 +91,8 @@ class ClaudeTranscript(Transcript):
         traits = Traits(
             Thinking.DROP_ALL if bound else Thinking.KEEP,
             digest_notes=CALL_NOTES if takes_calls(self.model) else (),
+            digest_needs_reply=True,
+            stand_in_reply=STAND_IN_REPLY,
             silent_folds=True,
             edits_prompts=True,
         )

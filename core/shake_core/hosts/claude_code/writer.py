@@ -14,6 +14,7 @@ from shake_core.model.context import Binding, PartKind, Role
 from shake_core.model.families import binding_of
 from shake_core.model.fragments import BLANK_STAMP, STAMP_KEY, Stamp
 from shake_core.model.records import Record
+from shake_core.rules.carriers import is_inside
 
 _THINKING = ("thinking", "redacted_thinking")
 
@@ -108,11 +109,8 @@ def _folded(
             words.append(said[row.uuid])
         elif row.kind == "system" and SHOWN_KEY in (notice := row.place.fetch()):
             words.append(notice["content"])
-    # A call cannot open the conversation, and a result at its end would look like an interrupted turn.
-    is_inside = fold.messages[0].role is not Role.USER and any(
-        row.kind == "assistant" for row in chain[last + 1 :]
-    )
-    as_result = is_inside and takes_calls(transcript.model)
+    reply_follows = any(row.kind == "assistant" for row in chain[last + 1 :])
+    as_result = is_inside(fold.messages[0], reply_follows=reply_follows) and takes_calls(transcript.model)
     return digest_rows(fold, parent, chain[last].place.fetch(), words, as_result=as_result)
 
 

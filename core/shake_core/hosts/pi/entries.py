@@ -79,6 +79,7 @@ def _spoken(message: Record, key: str) -> Message | None:
                 Role.ASSISTANT,
                 parts_of(content, key, IN_MESSAGE, is_reply=True),
                 binding=binding_of(string(message.get("model") or ""), anthropic_api=anthropic_api),
+                fixed_calls=_fixed_calls(message),
             )
         case "user":
             return Message(key, Role.USER, parts_of(content, key, IN_MESSAGE))
@@ -91,6 +92,21 @@ def _spoken(message: Record, key: str) -> Message | None:
             ]
             return Message(key, Role.USER, tuple(shown), editable=False, foldable=False)
     return None
+
+
+def _fixed_calls(reply: Record) -> tuple[str, ...]:
+    blocks = reply["content"] if isinstance(reply.get("content"), list) else ()
+    calls = [block for block in blocks if block["type"] == "toolCall"]
+    return tuple([call["id"] for call in calls if not _can_be_renamed(reply, call)])
+
+
+def _can_be_renamed(reply: Record, call: Record) -> bool:
+    """Whether a provider takes this call under another name and alone, with its id and its result's name."""
+    names_results = (reply.get("api") or "").startswith(("google", "mistral")) or "thoughtSignature" in call
+    # OpenAI's id of the item ties a call to the reasoning before it, and says whether it is free-form.
+    item = string(call["id"]).partition("|")[2]
+    tied = item.startswith("fc_") and any(block["type"] == "thinking" for block in reply["content"])
+    return not (names_results or tied or item.startswith("ctc_") or call["name"] == "codemode")
 
 
 def parts_of(

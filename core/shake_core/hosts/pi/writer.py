@@ -3,7 +3,7 @@
 Ids, `details` and all else that pi and its extensions keep stay as they are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from secrets import token_hex
 
 from msgspec import Struct
@@ -14,10 +14,11 @@ from shake_core.hosts.pi.preface import FORMAT, Note, Preface
 from shake_core.hosts.pi.transcript import DIGEST_CALL, PiTranscript, content_path
 from shake_core.hosts.transcript import timestamp
 from shake_core.model.change import Change, Fold, Unfold
-from shake_core.model.context import Binding, Mark, Message, PartKind, Role
+from shake_core.model.context import Binding, Mark, PartKind, Role
 from shake_core.model.errors import Refused
 from shake_core.model.fragments import BLANK_STAMP, Stamp
 from shake_core.model.records import Record, dig
+from shake_core.rules.carriers import last_carrier
 
 
 class _Rewrite(Struct, frozen=True):
@@ -65,7 +66,7 @@ def _fold(transcript: PiTranscript, fold: Fold) -> Iterator[_Rewrite]:
     note, digest = Note(Stamp.parse(fold.stamp()), earlier), [{"type": "text", "text": fold.text}]
     if not fold.text:
         yield _Rewrite(entries.pop(fold.records[0]), None, note)
-    elif step := _last_carrier(transcript, fold.messages):
+    elif step := last_carrier(fold.messages):
         reply, result = step
         call = {"type": "toolCall", "id": result.call_id, **DIGEST_CALL}
         yield _Rewrite(entries.pop(reply.key), [call], Note(replace(BLANK_STAMP, mark=Mark.CONTROL)))
@@ -74,32 +75,6 @@ def _fold(transcript: PiTranscript, fold: Fold) -> Iterator[_Rewrite]:
         speaker = next(each for each in fold.messages if each.role is not Role.TOOL)
         yield _Rewrite(entries.pop(speaker.key), digest, note)
     yield from (_Rewrite(entry, None) for entry in entries.values())
-
-
-def _last_carrier(transcript: PiTranscript, messages: Sequence[Message]) -> tuple[Message, Message] | None:
-    """The newest reply whose call can become one to shake's tool, and the result that answers it."""
-    results: list[Message] = []
-    for message in reversed(messages):
-        if message.role is Role.TOOL:
-            results += [] if message.error else [message]  # An edit leaves the error flag as it is.
-        elif results:
-            reply = transcript.entry_of(message.key).place.fetch()["message"]
-            if carriers := [result for result in results if _can_be_renamed(reply, result.call_id)]:
-                return message, carriers[0]
-            results = []
-    return None
-
-
-def _can_be_renamed(reply: Record, call_id: str) -> bool:
-    """Whether a provider takes this call under another name and alone, with its id and its result's name."""
-    blocks = reply["content"]
-    if not (call := next((block for block in blocks if block.get("id") == call_id), None)):
-        return False
-    names_results = reply.get("api", "").startswith(("google", "mistral")) or "thoughtSignature" in call
-    # OpenAI's id of the item ties a call to the reasoning before it, and says whether it is free-form.
-    item = call_id.partition("|")[2]
-    tied = item.startswith("fc_") and any(block["type"] == "thinking" for block in blocks)
-    return not (names_results or tied or item.startswith("ctc_") or call["name"] == "codemode")
 
 
 def _unfold(transcript: PiTranscript, unfold: Unfold) -> Iterator[_Rewrite]:
