@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -63,25 +63,22 @@ def receipts(bench):
 
 def idling(bench):
     """A long turn with nothing for shake to do, with it installed and without."""
-    steps = [*([Run("note.txt", "A short note.")] for _ in range(STEPS)), [Say("Done.")]]
     for name in INTERACTIVE:
         times = {True: [], False: []}
-        with ExitStack() as stack:
-            agents = {
-                installed: stack.enter_context(_agent(name, installed=installed)) for installed in times
-            }
-            interfaces = {
-                installed: stack.enter_context(agent.interactive()) for installed, agent in agents.items()
-            }
-            for lap in range(bench.repeats + 1):
-                for installed, ui in interfaces.items():
-                    start = time.perf_counter()
-                    ui.turn(f"Turn {lap}.", *steps)
-                    times[installed].append(time.perf_counter() - start)
-        ours, bare = (median(times[installed][1:]) for installed in times)
-        row(
-            f"A turn of {STEPS} steps",
-            agents[True].name,
-            f"{ours:.2f} s",
-            f"{ours / bare:.2f}x the time without shake",
-        )
+        for installed in (True, False, False, True):
+            with _agent(name, installed=installed) as agent, agent.interactive() as ui:
+                ui.turn("Warm up.", [Say("Warm.")])
+                times[installed] += [_long_turn(ui, lap) for lap in range(min(3, bench.repeats))]
+        ours, bare = sum(times[True]), sum(times[False])
+        measured, ratio = f"{ours / len(times[True]):.2f} s", f"{ours / bare:.2f}x the time without shake"
+        row(f"A turn of {STEPS} steps", agent.name, measured, ratio)
+
+
+def _long_turn(ui, lap):
+    start = time.perf_counter()
+    ui.turn(
+        f"Turn {lap}.",
+        *([Run(f"{lap}-{step}.txt", "A short note.")] for step in range(STEPS)),
+        [Say("Done.")],
+    )
+    return time.perf_counter() - start

@@ -76,7 +76,9 @@ def test_a_folded_session_carries_on_with_tool_calls(agent):
     assert all(text in page["text"] for text in ("Alpha comes first.", "alpha.txt", "ALPHA line 0001"))
 
     if agent.name == "dsh":
-        assert "cannot take folded steps back" in agent.shake("undo", agent.id, check=False).stderr
+        assert "cannot take folded steps back" in agent.shake("undo", agent.id).stdout
+        request = resumes_as_read(agent)
+        assert HEADER in request.text and REPLY in request.text
     else:
         agent.shake("undo", agent.id)
         request = resumes_as_read(agent)

@@ -85,6 +85,8 @@ def advise(situation: Situation, count: Count) -> Advice:
     if situation.moment is Moment.STEP and _thinking_is_bound(context):
         return Advice()
     account = _Account(situation)
+    if situation.moment is Moment.STEP and not account.is_worth_a_look():
+        return Advice()
     # Planning takes far longer than guessing, and the guesses err towards a shake.
     if not account.may_be_due(situation.settings, ()):
         return Advice()
@@ -150,6 +152,13 @@ class _Account:
         last_digest, self._requests = _since_rewrite(context)
         self._start = max(0, min(last_digest, len(context.messages) - _SPARED_WITHIN))
         self._free = has_expired(context, situation.prices, situation.now)
+
+    def is_worth_a_look(self) -> bool:
+        """At every step at first, and then at four steps for each doubling of the wait. A shake that is a
+        little late costs next to nothing more, while planning at each step of a long turn would be felt.
+        """
+        waited = len(self._requests)
+        return self._free or waited % 2 ** max(0, waited.bit_length() - 3) == 0
 
     def may_be_due(self, settings: Settings, needed: Container[int]) -> bool:
         """Supposing that all the recent replies and results could go, but for these."""

@@ -62,7 +62,8 @@ def test_it_shakes_when_the_rent_has_reached_the_price():
     plan = agent.until_shaken(size=1000)
     steps = len(plan.tokens) // 2
     # At the nth request, n - 5 results had left the window. The newest step is not cached yet.
-    rent = [0.1 * 1000 * sum(range(each - 4)) for each in (steps - 1, steps)]
+    # By now the policy looks at every other step.
+    rent = [0.1 * 1000 * sum(range(each - 4)) for each in (steps - 2, steps)]
     assert rent[0] < 1.15 * (plan.recache - 1000) <= 1.02 * rent[1]
 
 
@@ -81,6 +82,15 @@ def test_guessing_first_changes_no_decision(prices, model, monkeypatch):
     guessed = moments()
     monkeypatch.setattr(auto._Account, "may_be_due", lambda *_: True)
     assert guessed == moments() and guessed[-1]
+
+
+def test_a_long_wait_is_not_planned_anew_at_every_step(monkeypatch):
+    plans, make_plan = [], auto.make_plan
+    monkeypatch.setattr(
+        auto, "make_plan", lambda *given, **named: plans.append(1) or make_plan(*given, **named)
+    )
+    monkeypatch.setattr(auto._Account, "may_be_due", lambda *_: True)
+    assert not Agent().prompt().work(128, 5).shakes and 0 < len(plans) <= 25
 
 
 def test_an_expired_cache_makes_a_shake_due_at_once():
