@@ -88,12 +88,12 @@ def _running(agent):
     else:
         agent.configure(**{"model_context_window": 1_000_000} if agent.name == "codex" else {})
         with agent.interactive() as ui:
-            ui.enter = partial(_submit, ui, agent.model)
+            ui.enter = partial(submit, ui, agent.model)
             yield ui.turn
             del ui.enter  # Quitting makes no request.
 
 
-def _submit(ui, model, text):
+def submit(ui, model, text):
     """A host ignores Enter while it reloads after a shake, or takes it for pasted if it is busy."""
     requests = len(model.requests)
     ui.type(text)

@@ -6,7 +6,8 @@ It fails on a compaction, a rejected request, a lost prompt or a ref that does n
 import argparse
 import os
 import time
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -16,7 +17,9 @@ from unittest.mock import patch
 import psutil
 
 from shake_core.hosts.callback import MODULE
+from tests.benchmark.relive import submit
 from tests.real.conftest import AGENTS
+from tests.support.agents.agent import until
 from tests.support.billing import PromptCache
 from tests.support.story import Run, Say, bulk
 
@@ -57,8 +60,13 @@ def cores(agent):
     return seconds, memory
 
 
+def log_size(agent):
+    """Codex's log is in the archive for a moment during a reload."""
+    return until(lambda: sum(log.stat().st_size for _, log in agent.host.logs(agent.folder)))
+
+
 def take_turn(agent, ui, number):
-    size = agent.log.stat().st_size if agent.id else 0
+    size = log_size(agent) if number else 0
     (cpu, _), start = cores(agent), time.perf_counter()
     requests = ui.turn(prompt_of(number), *replies_of(number))
     seconds, (now, memory) = time.perf_counter() - start, cores(agent)
@@ -68,18 +76,20 @@ def take_turn(agent, ui, number):
     assert all(text.count(prompt_of(each)) == 1 for each in range(number + 1)), "a prompt is missing"
     agent.model.requests.clear()
     largest = max(request.size for request in requests) // 4
-    return Turn(seconds, now - cpu, memory, largest, agent.log.stat().st_size - size)
+    return Turn(seconds, now - cpu, memory, largest, log_size(agent) - size)
 
 
 def soak(agent, steps):
     agent.model.window, agent.model.cache = WINDOW, PromptCache()
     agent.shake("install", agent.name)
+    reloads = not agent.host.shakes_between_steps
     # pi's own interface gets slower as its chat grows, which would hide what shake adds.
     with getattr(agent, "rpc", agent.interactive)() as ui:
         # The second turn shows what the host writes by itself.
         _, unshaken = (take_turn(agent, ui, number) for number in range(2))
         ui.shake("auto on")
-        turns = [take_turn(agent, ui, number) for number in range(2, 2 + steps // STEPS_A_TURN)]
+        with patch.object(ui, "enter", partial(submit, ui, agent.model)) if reloads else nullcontext():
+            turns = [take_turn(agent, ui, number) for number in range(2, 2 + steps // STEPS_A_TURN)]
     session = agent.session()
     fragments = session.fragments()
     assert fragments and all(len(session.text(each.ref)) == each.length for each in fragments)

@@ -9,6 +9,7 @@ import pytest
 import shake_core as core
 from shake_core import HOSTS, Kind, Reason, Refused, Result, Role, Session, Settings
 from shake_core.model.fragments import STAMP_FORMAT
+from shake_core.model.text import checksum
 from shake_core.store.home import file_name
 from tests import fixtures
 from tests.support.story import CODE, REPLY, XML
@@ -109,6 +110,18 @@ def test_what_the_first_release_stored_still_opens(host, tmp_path):
     promised = core.status(session).request.saved
     # DSH's notes, which that release reckoned with, are no longer sent.
     assert 0 <= core.apply(session).saved_tokens - promised <= 6
+
+
+def test_a_log_with_records_of_format_2_still_opens(host, tmp_path):
+    stored = shutil.copytree(fixtures.FOLDER / "format-2" / host, tmp_path / "stored")
+    session = Session(stored / "log.jsonl")
+    expected = json.loads((stored / "fragments.json").read_text())
+    assert {
+        fragment.ref: checksum(session.text(fragment.ref)) for fragment in session.fragments()
+    } == expected
+    context = [message.checksum() for message in session.context.messages]
+    assert context == json.loads((stored / "context.json").read_text())
+    assert host == "dsh" or core.undo(session).refs
 
 
 def test_the_records_of_a_newer_shake_are_not_written_to(session):
