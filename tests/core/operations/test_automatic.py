@@ -42,7 +42,7 @@ def test_it_leaves_what_the_user_keeps_and_what_they_have_undone(shim):
 
 
 def test_a_deferred_request_is_decided_anew_and_excused_once(shim, monkeypatch):
-    monkeypatch.setattr(core.HOSTS["pi"], "deferrals", {"busy": "It runs at the next resume."})
+    monkeypatch.setattr(type(core.HOSTS["pi"]), "deferrals", {"busy": "It runs at the next resume."})
     told, sizes = [], []
     for turn in range(3):
         assert shim("check", moment="turn-end")["due"]
