@@ -4,10 +4,9 @@ from msgspec.structs import replace
 
 from shake_core.hosts.claude_code.attachments import contents_of
 from shake_core.hosts.transcript import stamped
-from shake_core.model.fragments import Stamp
-from shake_core.model.context import Mark
-from shake_core.model.context import Flight, Message, Part, PartKind, Role
+from shake_core.model.context import Flight, Mark, Message, Part, PartKind, Role
 from shake_core.model.families import binding_of
+from shake_core.model.fragments import Stamp
 from shake_core.model.records import JsonPath, Record, as_text, string
 from shake_core.model.usage import Usage
 from shake_core.tokens.media import measure
