@@ -1,4 +1,4 @@
-"""Make Claude Code's picture in screenshots/: `python -m tests.real.claude_code.screenshot`."""
+"""Make Claude Code's picture in screenshots/: `python -m tests.real.claude_code.picture`."""
 
 import os
 from contextlib import closing

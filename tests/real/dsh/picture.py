@@ -1,4 +1,4 @@
-"""Make screenshots/receipt-dsh.png: `python -m tests.real.dsh.screenshot`."""
+"""Make screenshots/receipt-dsh.png: `python -m tests.real.dsh.picture`."""
 
 import os
 from contextlib import closing
