@@ -19,6 +19,8 @@ export class Shaker {
   #emptyTurn
   #toldOfDeath = false
   #wasLate = false
+  /** How many checks have not ended yet. One that was too late goes on behind the next step. */
+  #underWay = 0
   /** The line of this turn that matters most: a failure, or else the last. */
   #lineOfTurn
 
@@ -71,12 +73,15 @@ export class Shaker {
     // The core may be working out a figure, or be broken; only a reason justifies waiting for it.
     if (!stored && moment !== 'compaction' && (this.#core.busy || (this.#toldOfDeath && moment === 'step'))) return false
     const askedFor = stored && !stored.automatic
+    if (this.#underWay && !askedFor) return false
+    this.#underWay++
     const wait = { signal, over: false }
     const before = this.#session.surface.replaceGeneration
     const prompt = new HeldPrompt(this.#agent, messages)
     const work = this.#checkAndRun(moment, wait, prompt)
       .catch(error => this.#fail(error, { quietly: this.#toldOfDeath && !stored }))
       .then(line => this.#tell(line))
+      .finally(() => this.#underWay--)
     await firstOf(work, signal, askedFor ? undefined : AUTOMATIC_MS)
     wait.over = true
     prompt.release(signal.aborted)
