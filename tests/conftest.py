@@ -17,6 +17,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A real host's interface has timing of its own, so its test gets a second try. The summary names it."""
+    for item in items:
+        if item.get_closest_marker("real_host"):
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A scratch HOME, so that no test can reach a real agent's files."""

@@ -19,7 +19,7 @@ from tests.support.agents.agent import unavailable
 from tests.support.scribes import SCRIBES
 
 pytestmark = [
-    pytest.mark.slow,
+    pytest.mark.real_host,
     pytest.mark.skipif(sys.platform != "linux", reason="the terminal is driven as on Linux"),
 ]
 

@@ -165,3 +165,11 @@ async def test_a_search_says_so_when_the_log_has_gone(shaken, size):
         shaken.log.rename(shaken.log.with_name("elsewhere"))
         await press(pilot, *"0128")
         assert pilot.app.is_running and "No such file" in drawn(pilot)
+
+
+async def test_paging_in_a_palette_with_no_match_does_not_crash(size):
+    async with opened(demo=True, size=size) as pilot:
+        await pilot.press("ctrl+p", *"zzzz", "pagedown", "pageup")
+        await pilot.pause()
+        await pilot.press("pagedown", "escape")
+        assert pilot.app.is_running

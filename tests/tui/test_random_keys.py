@@ -33,7 +33,7 @@ SCREENS = {
     "ReplayScreen": "p",
     "Confirm": "U",
     "Sheet": "b",
-    "CommandPalette": "ctrl+p",
+    "Palette": "ctrl+p",
 }
 """The keys that lead to each screen from a session. Every run passes through all of them."""
 SEEDS = range(int(os.environ.get("SHAKE_TEST_SEEDS", 4)))

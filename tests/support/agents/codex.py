@@ -177,8 +177,18 @@ class Interface(Tmux):
     def turn(self, prompt, *replies):
         """Take a turn, and return its requests."""
         with self.replying(*replies) as requests:
+            before = len(self._agent.model.requests)
             self.enter(prompt)
+            self.until(lambda: self._is_sent(prompt, before))
         return requests
+
+    def _is_sent(self, prompt, before):
+        """Codex ignores Enter during a reload. A user whose prompt stays in the composer presses it again."""
+        with suppress(AssertionError):
+            return until(lambda: len(self._agent.model.requests) > before, 5)
+        if prompt[-20:] in self.screen().rpartition("─\n›")[2].partition("─" * 20)[0]:
+            self.press("Enter")
+        return False
 
     @contextmanager
     def replying(self, *replies):

@@ -10,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from textual.binding import Binding
-from textual.command import CommandPalette
 
 from shake_core import Progress, Session, Settings, explain, tr, tr_later
 from shake_tui.ui.keys import key
 from shake_tui.ui.opening import Opener, is_large
 from shake_tui.ui.screens.base import KeyCommands
+from shake_tui.ui.screens.palette import Palette
 from shake_tui.ui.theme import DARK, LIGHT
 from shake_tui.ui.typeahead import TypeaheadApp
 from shake_tui.ui.widgets.cells import literal
@@ -77,8 +77,8 @@ class ShakeApp(TypeaheadApp[Path]):
         self.push_screen(screen, self._reviewed)
 
     def action_command_palette(self) -> None:
-        if not isinstance(self.screen, CommandPalette):
-            self.push_screen(CommandPalette(placeholder=tr("Search the commands…"), id="--command-palette"))
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette(placeholder=tr("Search the commands…"), id="--command-palette"))
 
     def action_toggle_dark(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
