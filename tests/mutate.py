@@ -35,7 +35,10 @@ GROUPS = {
         ],
         ["tests/core/test_liveness.py", "tests/core/hosts/pi/test_running.py"],
     ),
-    "holding": (["operations/steps.py"], [GUARDS, "tests/core/operations/test_actions.py", JOURNAL]),
+    "holding": (
+        ["operations/steps.py"],
+        [GUARDS, "tests/core/operations/test_actions.py", "tests/core/serve/test_protocol.py", JOURNAL],
+    ),
     "reading": (
         ["session/reading.py", "store/originals.py", "store/holders.py"],
         ["tests/core/session/test_reading.py", "tests/core/store/test_sweeping.py"],

@@ -154,3 +154,15 @@ def test_an_undo_reports_the_size_that_it_goes_back_to():
     size = session.plan().forecast.before
     core.apply(session, deep=True)
     assert f"→ ~{size:,} tokens" in core.undo(session).message
+
+
+def test_a_request_that_is_held_up_after_its_start_is_pending_again(scribe, monkeypatch):
+    def held(*_):
+        raise core.Held("Not now.")
+
+    session = scribe.play().session()
+    core.schedule(session)
+    with monkeypatch.context() as patch, pytest.raises(core.Held):
+        patch.setattr(type(session.host), "records_for", held)
+        core.apply(session)
+    assert session.slot.state() is State.PENDING and core.apply_pending(session).refs
