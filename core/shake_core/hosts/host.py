@@ -117,11 +117,6 @@ class Host(ABC):
         """Sessions that are put away: they open by id, but are not listed."""
         return iter(())
 
-    def environment(self, folder: Path) -> dict[str, str]:
-        """An environment in which the host's program uses this folder."""
-        moved = {} if folder.resolve() == self.folder().resolve() else {self.variable: str(folder)}
-        return {**os.environ, **moved}
-
     @abstractmethod
     def recognises(self, first: Record) -> bool:
         """Whether a log that starts with this record is this host's."""
